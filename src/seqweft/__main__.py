@@ -1,0 +1,3 @@
+from seqweft.cli import main
+
+main()

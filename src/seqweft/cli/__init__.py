@@ -1,0 +1,60 @@
+"""The command line. Commands import their job when they run, so that `--help` is instant."""
+
+import os
+import signal
+import sys
+from typing import NoReturn
+
+import click
+
+from seqweft import __version__
+from seqweft.cli.evaluate import evaluate
+from seqweft.cli.map import map_command
+from seqweft.cli.simulate import simulate
+from seqweft.cli.train import train
+from seqweft.errors import SeqweftError
+
+
+@click.group(commands=[map_command, simulate, train, evaluate], context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(__version__, message="%(version)s")
+def seqweft() -> None:
+    """Turn noisy DNA reads into answers."""
+
+
+def main() -> NoReturn:
+    """Runs a command, and turns its errors into one line and an exit code."""
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # an idle pool of threads costs a tenth of the start-up
+    signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that partial files are removed
+    try:
+        with seqweft.make_context("seqweft", sys.argv[1:]) as context:
+            seqweft.invoke(context)
+    except click.exceptions.Exit as done:
+        sys.exit(done.exit_code)
+    except click.exceptions.NoArgsIsHelpError as usage:
+        usage.show()
+        sys.exit(usage.exit_code)
+    except click.ClickException as error:
+        _fail(error.format_message(), error.exit_code)
+    except BrokenPipeError:
+        _stop(signal.SIGPIPE)
+    except KeyboardInterrupt:
+        _stop(signal.SIGINT)
+    except SeqweftError as error:
+        _fail(str(error))
+    except OSError as error:
+        _fail(f"{error.filename}: {error.strerror}" if error.filename else str(error))
+    except MemoryError:
+        _fail("out of memory")
+    sys.exit(0)
+
+
+def _fail(message: str, code: int = 1) -> NoReturn:
+    click.echo(f"seqweft: error: {' '.join(message.splitlines())}", err=True)
+    sys.exit(code)
+
+
+def _stop(cause: signal.Signals) -> NoReturn:
+    """Ends by the signal itself, which is how shells tell an interruption from a failure."""
+    signal.signal(cause, signal.SIG_DFL)
+    os.kill(os.getpid(), cause)
+    sys.exit(128 + cause)

@@ -1,0 +1,53 @@
+"""Options and messages that several commands share."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import click
+
+from seqweft.core.parallel import available_cores
+
+PATH = click.Path(path_type=Path, readable=False)
+
+threads_option = click.option(
+    "-t", "--threads", type=click.IntRange(1), default=available_cores, metavar="N", help="Threads.  [default: all cores]"
+)
+quiet_option = click.option("--quiet", is_flag=True, help="Print only errors.")
+seed_option = click.option("--seed", type=click.IntRange(0), default=1, show_default=True, help="Of the random numbers.")
+
+
+def say(message: str, quiet: bool = False) -> None:
+    if not quiet:
+        click.echo(f"seqweft: {message}", err=True)
+
+
+def announce_compiling(quiet: bool) -> None:
+    """Explains the wait, if any kernel turns out not to be in the cache."""
+    from numba.core import event
+
+    class Announcer(event.Listener):
+        said = quiet
+
+        def on_start(self, started: Any) -> None:
+            say("compiling for this processor, on the first run only; it takes under a minute", self.said)
+            self.said = True
+
+        def on_end(self, ended: Any) -> None:
+            pass
+
+    event.register("numba:compile", Announcer())
+
+
+@contextmanager
+def progress_bar(unit: str, quiet: bool) -> Iterator[Callable[[int], object]]:
+    """A function that counts work done, and shows it if standard error is a terminal."""
+    if quiet or not sys.stderr.isatty():
+        yield lambda count: None
+        return
+    from tqdm import tqdm
+
+    with tqdm(unit=f" {unit}", unit_scale=True, leave=False, delay=1) as bar:
+        yield bar.update

@@ -1,0 +1,1 @@
+"""Kernels and plumbing that every job shares."""

@@ -1,0 +1,95 @@
+"""The three forms that DNA takes here.
+
+text    letters, as in the file
+codes   a byte a base: A C G T are 0 1 2 3, so `code ^ 3` is the complement; anything else is UNKNOWN
+planes  32 bases in an int64: their codes' low bits in the low half, their high bits in the high half. Word 0 and the
+        last two words are padding. Unknown bases read as A.
+"""
+
+import numpy as np
+
+from seqweft.core import simd
+from seqweft.core.jit import Array, inline, kernel
+from seqweft.core.simd import LANES
+
+UNKNOWN = 4
+SLACK = 4 * LANES  # elements past the last base that kernels may touch
+LOW_HALF = 0xFFFFFFFF
+LETTERS = np.frombuffer(b"ACGTN", np.uint8)
+
+
+def encode(text: Array, in_place: bool = False) -> Array:
+    """The codes of `text`. Both end in SLACK spare elements."""
+    codes = text if in_place else np.empty(len(text), np.uint8)
+    _encode(text, codes)
+    return codes
+
+
+@kernel
+def _encode(text: Array, codes: Array) -> None:
+    for start in range(0, len(text) - SLACK, LANES):
+        letter = simd.load(text, start) & 0xDF
+        known = (letter == 65) | (letter == 67) | (letter == 71) | ((letter | 1) == 85)  # A, C, G, T or U
+        simd.store(codes, start, simd.where(known, ((letter >> 1) ^ (letter >> 2)) & 3, UNKNOWN))
+    for position in range(len(text) - SLACK, len(text)):
+        codes[position] = UNKNOWN
+
+
+def pack(codes: Array) -> Array:
+    """The planes of `codes`, less their slack."""
+    planes = np.zeros((len(codes) - SLACK + LANES - 1) // LANES + 3, np.int64)
+    _pack(codes, planes)
+    return planes
+
+
+@kernel
+def _pack(codes: Array, planes: Array) -> None:
+    for word in range(len(planes) - 3):
+        code = simd.load(codes, word * LANES)
+        planes[word + 1] = simd.to_bits((code & 1) != 0) | simd.to_bits((code & 2) != 0) << 32
+
+
+@inline
+def bases_from(planes: Array, position: int) -> tuple[int, int]:
+    """The low and the high bits of the 32 bases from `position` on, which may be as low as -32."""
+    first, second = planes[(position >> 5) + 1], planes[(position >> 5) + 2]
+    low = (first & LOW_HALF | second << 32) >> (position & 31)
+    high = (first >> 32 & LOW_HALF | second & ~LOW_HALF) >> (position & 31)
+    return low & LOW_HALF, high & LOW_HALF
+
+
+@inline
+def bases_beside(planes: Array, position: int, backwards: bool) -> tuple[int, int]:
+    """Like `bases_from`, or else the 32 bases before `position`, nearest first."""
+    low, high = bases_from(planes, position - LANES * backwards)
+    if backwards:
+        both = simd.reverse_bits(low << 32 | high)
+        return both & LOW_HALF, both >> 32 & LOW_HALF
+    return low, high
+
+
+@kernel
+def unpack(planes: Array, unknown_runs: Array, start: int, end: int, codes: Array) -> None:
+    """Writes the codes of bases `start` to `end`. `unknown_runs` holds each run's start and end, ascending."""
+    for position in range(start, end, LANES):
+        low, high = bases_from(planes, position)
+        doubled = simd.vector_of(simd.from_bits(high), np.uint8) << 1
+        simd.store(codes, position - start, doubled | simd.from_bits(low))
+    run = count_up_to(unknown_runs, start) & ~1
+    while run < len(unknown_runs) and unknown_runs[run] < end:
+        for position in range(max(start, unknown_runs[run]), min(end, unknown_runs[run + 1])):
+            codes[position - start] = UNKNOWN
+        run += 2
+
+
+@inline
+def count_up_to(ascending: Array, value: int) -> int:
+    """How many elements are at most `value`."""
+    low, high = 0, len(ascending)
+    while low < high:
+        middle = (low + high) >> 1
+        if ascending[middle] <= value:
+            low = middle + 1
+        else:
+            high = middle
+    return low

@@ -1,0 +1,224 @@
+"""Vectors of 32 integers for kernels, and the bit instructions that Numba lacks.
+
+LLVM lowers a vector to whatever the processor has: AVX-512, AVX2 or NEON. Operators work lane by lane and wrap
+around; a scalar operand stands for a vector full of it; comparisons give masks. `load` and `store` touch 32 elements,
+so arrays need that much slack at their end.
+"""
+
+import operator
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
+
+LANES = 32
+_INT32 = ir.IntType(32)
+
+
+class Vector(types.Type):
+    def __init__(self, element: Any) -> None:
+        self.element = element
+        self.width = 1 if element == types.boolean else element.bitwidth
+        self.signed = getattr(element, "signed", False)
+        super().__init__(name=f"Vector({element})")
+
+
+def _llvm_type(vector: Vector) -> Any:
+    return ir.VectorType(ir.IntType(vector.width), LANES)
+
+
+@register_model(Vector)
+class _VectorModel(models.PrimitiveModel):
+    def __init__(self, manager: Any, vector: Vector) -> None:
+        super().__init__(manager, vector, _llvm_type(vector))
+
+
+MASK = Vector(types.boolean)
+
+
+def _convert(context: Any, builder: Any, value: Any, given: Any, wanted: Vector) -> Any:
+    """Broadcasts a scalar, or widens or narrows a vector's lanes."""
+    shape = _llvm_type(wanted)
+    if not isinstance(given, Vector):
+        first = builder.insert_element(shape(None), context.cast(builder, value, given, wanted.element), _INT32(0))
+        return builder.shuffle_vector(first, first, ir.VectorType(_INT32, LANES)(None))
+    if given.width > wanted.width:
+        return builder.trunc(value, shape)
+    return (builder.sext if given.signed else builder.zext)(value, shape) if given.width < wanted.width else value
+
+
+def _call(builder: Any, name: str, result: Any, *arguments: Any) -> Any:
+    signature = ir.FunctionType(result, [argument.type for argument in arguments])
+    return builder.call(cgutils.get_or_insert_function(builder.module, signature, name), arguments)
+
+
+def _define(function: Callable[..., Any], emit: Callable[..., Any], result: Vector | None = None) -> None:
+    """Teaches Numba `function(vector, vector or scalar)`."""
+
+    @type_callable(function)
+    def typing(context: Any) -> Any:
+        return lambda left, right: (result or left) if isinstance(left, Vector) else None
+
+    @lower_builtin(function, Vector, Vector)
+    @lower_builtin(function, Vector, types.Integer)
+    def lowering(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        vector, other = signature.args
+        return emit(builder, vector, arguments[0], _convert(context, builder, arguments[1], other, vector))
+
+
+def _instruction(signed: str, unsigned: str = "") -> Callable[..., Any]:
+    return lambda builder, vector, a, b: getattr(builder, signed if vector.signed else unsigned or signed)(a, b)
+
+
+def _comparison(symbol: str) -> Callable[..., Any]:
+    return lambda builder, vector, a, b: (builder.icmp_signed if vector.signed else builder.icmp_unsigned)(symbol, a, b)
+
+
+def _llvm_function(name: str) -> Callable[..., Any]:
+    return lambda builder, vector, a, b: _call(
+        builder, f"llvm.{'s' if vector.signed else 'u'}{name}.v{LANES}i{vector.width}", a.type, a, b
+    )
+
+
+def maximum(left: Any, right: Any) -> Any:
+    """The larger of each pair of lanes."""
+
+
+def minimum(left: Any, right: Any) -> Any:
+    """The smaller of each pair of lanes."""
+
+
+def add_saturating(left: Any, right: Any) -> Any:
+    """Sums that stop at the type's limits."""
+
+
+for _function, _emit in {
+    operator.add: _instruction("add"),
+    operator.sub: _instruction("sub"),
+    operator.mul: _instruction("mul"),
+    operator.and_: _instruction("and_"),
+    operator.or_: _instruction("or_"),
+    operator.xor: _instruction("xor"),
+    operator.lshift: _instruction("shl"),
+    operator.rshift: _instruction("ashr", "lshr"),
+    maximum: _llvm_function("max"),
+    minimum: _llvm_function("min"),
+    add_saturating: _llvm_function("add.sat"),
+}.items():
+    _define(_function, _emit)  # type: ignore[arg-type]
+for _name, _symbol in {"eq": "==", "ne": "!=", "lt": "<", "le": "<=", "gt": ">", "ge": ">="}.items():
+    _define(getattr(operator, _name), _comparison(_symbol), MASK)
+
+
+@type_callable(operator.invert)
+def _invert_typing(context: Any) -> Any:
+    return lambda vector: vector if isinstance(vector, Vector) else None
+
+
+@lower_builtin(operator.invert, Vector)
+def _invert(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+    return builder.not_(arguments[0])
+
+
+def _address(context: Any, builder: Any, signature: Any, arguments: Any, span: int = LANES) -> Any:
+    """Where `array[index]` lies. With NUMBA_BOUNDSCHECK=1, `span` elements from there must be inside the array."""
+    array = context.make_array(signature.args[0])(context, builder, arguments[0])
+    index = context.cast(builder, arguments[1], signature.args[1], types.intp)
+    if context.enable_boundscheck and span:
+        for end in (index, builder.add(index, index.type(span - 1))):
+            with cgutils.if_unlikely(builder, builder.icmp_unsigned(">=", end, array.nitems)):
+                context.call_conv.return_user_exc(builder, IndexError, ("vector is out of bounds",))
+    return builder.gep(array.data, [index])
+
+
+@intrinsic
+def load(typing: Any, array: Any, index: Any) -> Any:
+    """`array[index : index + 32]`, of a contiguous array."""
+    vector = Vector(array.dtype)
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        address = _address(context, builder, signature, arguments)
+        return builder.load(builder.bitcast(address, _llvm_type(vector).as_pointer()), align=1)
+
+    return vector(array, index), emit
+
+
+@intrinsic
+def store(typing: Any, array: Any, index: Any, value: Any) -> Any:
+    """`array[index : index + 32] = value`, converted to the array's type."""
+    vector = Vector(array.dtype)
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        address = builder.bitcast(_address(context, builder, signature, arguments), _llvm_type(vector).as_pointer())
+        builder.store(_convert(context, builder, arguments[2], value, vector), address, align=1)
+
+    return types.void(array, index, value), emit
+
+
+@intrinsic
+def vector_of(typing: Any, value: Any, element: Any) -> Any:
+    """A scalar, mask or vector as a vector of `element`, such as `np.int16`."""
+    vector = Vector(element.instance_type)
+    return vector(value, element), lambda context, builder, _, given: _convert(context, builder, given[0], value, vector)
+
+
+@intrinsic
+def where(typing: Any, mask: Any, chosen: Any, otherwise: Any) -> Any:
+    """`np.where`. At least one of the choices is a vector."""
+    vector = chosen if isinstance(chosen, Vector) else otherwise
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        choices = (_convert(context, builder, arguments[i], signature.args[i], vector) for i in (1, 2))
+        return builder.select(arguments[0], *choices)
+
+    return vector(mask, chosen, otherwise), emit
+
+
+@intrinsic
+def to_bits(typing: Any, mask: Any) -> Any:
+    """A mask as an integer; lane 0 is the lowest bit."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.zext(builder.bitcast(arguments[0], _INT32), ir.IntType(64))
+
+    return types.int64(mask), emit
+
+
+@intrinsic
+def from_bits(typing: Any, bits: Any) -> Any:
+    """The low 32 bits of an integer as a mask."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.bitcast(builder.trunc(arguments[0], _INT32), _llvm_type(MASK))
+
+    return MASK(types.int64), emit
+
+
+@intrinsic
+def prefetch(typing: Any, array: Any, index: Any) -> Any:
+    """Starts to bring `array[index]` into the cache. Any index is safe."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
+        address = builder.bitcast(_address(context, builder, signature, arguments, span=0), cgutils.voidptr_t)
+        _call(builder, "llvm.prefetch.p0", ir.VoidType(), address, _INT32(0), _INT32(3), _INT32(1))
+
+    return types.void(array, index), emit
+
+
+def _bit_instruction(name: str, *flags: Any) -> Any:
+    def typer(typing: Any, bits: Any) -> Any:
+        def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+            return _call(builder, f"llvm.{name}.i64", ir.IntType(64), arguments[0], *flags)
+
+        return types.int64(types.int64), emit
+
+    return intrinsic(typer)
+
+
+count_ones = _bit_instruction("ctpop")
+reverse_bits = _bit_instruction("bitreverse")
+trailing_zeros = _bit_instruction("cttz", ir.IntType(1)(0))
+leading_zeros = _bit_instruction("ctlz", ir.IntType(1)(0))

@@ -1,0 +1,1 @@
+"""Sequence files in; PAF and binary arrays out."""

@@ -1,0 +1,62 @@
+"""Output files that appear whole or not at all."""
+
+import os
+import sys
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import BinaryIO
+
+from xopen import xopen
+
+from seqweft.errors import SeqweftError
+
+STANDARD_STREAM = Path("-")
+
+
+def refuse_to_overwrite(outputs: Iterable[Path | None], inputs: Iterable[Path | None]) -> None:
+    """Raises if an output is an input, under any name, or is given twice."""
+    read = [Path("/dev/stdin") if path == STANDARD_STREAM else path for path in inputs if path]
+    written = [path for path in outputs if path and path != STANDARD_STREAM]
+    for output in written:
+        if output.is_file() and any(path.exists() and output.samefile(path) for path in read):
+            raise SeqweftError(f"{output}: is also an input, and would be overwritten; choose another output file")
+        if sum(output.resolve() == other.resolve() for other in written) > 1:
+            raise SeqweftError(f"{output}: is named for two outputs")
+
+
+@contextmanager
+def atomic_path(path: Path) -> Iterator[Path]:
+    """A path to write to, which replaces `path` if the block succeeds. Pipes and devices are written directly."""
+    if path.exists() and not path.is_file():
+        yield path
+        return
+    target = path.resolve()
+    partial = target.with_name(f".{target.name}.{os.urandom(4).hex()}.partial")
+    try:
+        partial.touch(exist_ok=False)
+        yield partial
+        if target.exists():
+            partial.chmod(target.stat().st_mode)
+        partial.replace(target)
+    except OSError as error:
+        if error.filename in (None, str(partial)):
+            error.filename = str(path)
+        raise
+    finally:
+        partial.unlink(missing_ok=True)
+
+
+@contextmanager
+def open_output(path: Path | None) -> Iterator[BinaryIO]:
+    """Standard output, or an atomic file that is compressed if its name ends in `.gz`."""
+    if path is None or path == STANDARD_STREAM:
+        yield sys.stdout.buffer
+        sys.stdout.buffer.flush()
+        return
+    with atomic_path(path) as partial, partial.open("wb") as file:
+        if path.suffix == ".gz":
+            with xopen(file, "wb", format="gz", threads=0) as compressed:
+                yield compressed
+        else:
+            yield file

@@ -1,0 +1,154 @@
+"""Splits FASTA and FASTQ text into records.
+
+This is our own kernel because htslib's reader skips damaged records, and takes a cut-off file or any other text as
+valid, all without a word.
+"""
+
+from enum import IntEnum
+from typing import NamedTuple
+
+import numpy as np
+
+from seqweft.core import simd
+from seqweft.core.jit import Array, inline, kernel
+from seqweft.core.simd import LANES
+from seqweft.core.text import put_bytes
+
+NUCLEOTIDES = b"ACGTURYKMSWBDHVNX.-acgturykmswbdhvnx"
+_IS_NUCLEOTIDE = np.isin(np.arange(256), list(NUCLEOTIDES))
+_NEWLINE, _RETURN, _TAB, _SPACE = b"\n\r\t "
+_FASTA, _FASTQ, _PLUS = b">@+"
+
+
+class Outcome(IntEnum):
+    DONE = 0
+    NO_HEADER = 1
+    BAD_LETTER = 2
+    NO_QUALITIES = 3
+    BAD_QUALITIES = 4
+    CUT_OFF = 5
+
+
+class Batch(NamedTuple):
+    """Records as flat arrays. Record i is `text[offsets[i]:offsets[i + 1]]`, and likewise for its header."""
+
+    text: Array  # ends in sequences.SLACK spare bytes
+    qualities: Array  # beside `text`, with 0 first where a record has none; empty if they were not asked for
+    offsets: Array
+    headers: Array  # the header lines, without their first character
+    header_offsets: Array
+    name_ends: Array  # where in `headers` each name ends; a comment follows, after one separator
+
+    @property
+    def size(self) -> int:
+        return len(self.name_ends)
+
+    def name(self, record: int) -> str:
+        return self.headers[self.header_offsets[record] : self.name_ends[record]].tobytes().decode(errors="replace")
+
+    def sequence(self, record: int) -> str:
+        return self.text[self.offsets[record] : self.offsets[record + 1]].tobytes().decode()
+
+
+@inline
+def _line_end(source: Array, at: int) -> int:
+    while True:
+        letters = simd.load(source, at)
+        ends = simd.to_bits((letters == _NEWLINE) | (letters == _RETURN))
+        if ends:
+            return at + simd.trailing_zeros(ends)
+        at += LANES
+
+
+@inline
+def _skip_space(source: Array, at: int, end: int) -> int:
+    while at < end and (source[at] == _SPACE or _TAB <= source[at] <= _RETURN):
+        at += 1
+    return at
+
+
+@inline
+def _copy_bases(source: Array, at: int, end: int, text: Array, filled: int) -> tuple[int, int]:
+    """Copies nucleotides, passing over white space, up to the first other character."""
+    while at < end:
+        letters = simd.load(source, at)
+        simd.store(text, filled, letters)
+        upper = letters & 0xDF
+        usual = (upper == 65) | (upper == 67) | (upper == 71) | (upper == 84) | (upper == 78)  # ACGTN
+        others = simd.to_bits(~usual)
+        if not others:
+            at, filled = at + LANES, filled + LANES
+            continue
+        at, filled = at + simd.trailing_zeros(others), filled + simd.trailing_zeros(others)
+        if _IS_NUCLEOTIDE[source[at]]:
+            at, filled = at + 1, filled + 1
+        else:
+            after = _skip_space(source, at, end)
+            if after == at:
+                break
+            at = after
+    return at, filled
+
+
+@inline
+def _copy_qualities(source: Array, at: int, end: int, qualities: Array, filled: int, wanted: int) -> tuple[int, int]:
+    """Copies whole lines of qualities until there are enough; they may begin with any character, `@` too."""
+    while filled < wanted:
+        start = at = _skip_space(source, at, end)
+        while True:
+            others = simd.to_bits(simd.load(source, at) - 33 > 126 - 33)
+            if others:
+                break
+            at += LANES
+        at += simd.trailing_zeros(others)
+        if at == start:
+            break
+        if len(qualities) and filled + at - start <= wanted:
+            put_bytes(qualities, filled, source, start, at)
+        filled += at - start
+    return at, filled
+
+
+@kernel
+def split_records(source: Array, final: bool, out: Batch) -> tuple[int, int, int]:
+    """Parses the whole records of `source`, which ends in 32 spare newlines, until `out` is full.
+
+    Returns the outcome, the number of records, and the position of the next record or of the fault. The header of
+    a faulty record follows those of the good ones.
+    """
+    end = len(source) - LANES
+    count = at = 0
+    while count < len(out.name_ends):
+        start = at = _skip_space(source, at, end)
+        if at == end:
+            break
+        kind = source[at]
+        if kind != _FASTA and kind != _FASTQ:
+            return Outcome.NO_HEADER.value, count, at
+        header_end = _line_end(source, at)
+        name = name_end = _skip_space(source, at + 1, header_end)
+        while source[name_end] > _SPACE:
+            name_end += 1
+        out.name_ends[count] = out.header_offsets[count] + name_end - name
+        out.header_offsets[count + 1] = put_bytes(out.headers, out.header_offsets[count], source, name, header_end)
+        at, filled = _copy_bases(source, header_end, end, out.text, out.offsets[count])
+        starts_line = source[at - 1] <= _SPACE
+        if at < end and not (starts_line and (source[at] == _FASTA or source[at] == _FASTQ or source[at] == _PLUS)):
+            return Outcome.BAD_LETTER.value, count, at
+        if at < end and (kind == _FASTQ) != (source[at] == _PLUS):
+            return Outcome.NO_QUALITIES.value if kind == _FASTQ else Outcome.BAD_LETTER.value, count, at
+        if len(out.qualities):
+            out.qualities[out.offsets[count]] = 0
+        complete = kind == _FASTA
+        if kind == _FASTQ and at < end:
+            at, scored = _copy_qualities(source, _line_end(source, at), end, out.qualities, out.offsets[count], filled)
+            complete = scored == filled
+            if scored > filled or (at < end and not complete):
+                return Outcome.BAD_QUALITIES.value, count, at
+        if at >= end and not final:
+            return Outcome.DONE.value, count, start
+        if not complete:
+            return Outcome.CUT_OFF.value, count, at
+        count += 1
+        out.offsets[count] = filled
+    return Outcome.DONE.value, count, at

@@ -1,0 +1,1 @@
+"""Networks, labelling and training. The only package that imports PyTorch."""

@@ -1,0 +1,1 @@
+"""Places long reads on a reference."""

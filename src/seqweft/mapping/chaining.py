@@ -1,0 +1,281 @@
+"""The chaining DP, in two steps and without sorting the anchors.
+
+Anchors are linked into pieces along nearby diagonals, which a hash table finds; that stays cheap and right in tandem
+arrays, where thousands of diagonals interleave. The few pieces are then joined across longer gaps.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from seqweft.core import simd
+from seqweft.core.jit import Array, Record, Records, inline, record_type, routine
+from seqweft.core.sorting import sort_keys
+from seqweft.mapping.reference import contig_bounds
+
+PIECE = record_type(
+    target_start=np.int64,
+    target_end=np.int64,
+    contig_end=np.int64,  # as a target; 0 until it is needed
+    read_start=np.int32,
+    read_end=np.int32,
+    last_anchor=np.int32,
+    score=np.float32,
+    rarity=np.float32,  # the score, discounted for frequent seeds
+    total=np.float32,  # of the best chain of pieces that ends here
+    previous=np.int32,
+    used=np.int32,
+)
+CHAIN = record_type(
+    target_start=np.int64,
+    target_end=np.int64,
+    read_start=np.int32,
+    read_end=np.int32,
+    last_piece=np.int32,
+    score=np.float32,
+    rarity=np.float32,
+    evidence=np.float32,  # the score, plus what the flanks of its runs add
+    first_run=np.int64,
+    run_count=np.int32,
+    seeds=np.int32,
+    tried=np.int32,  # the query's seeds within its span, but for those skipped as too frequent
+)
+# Anchors that overlap on one diagonal, so an exact match: a node of the seed graph. Left and right are its flanks.
+RUN = record_type(
+    target=np.int64,
+    read=np.int32,
+    length=np.int32,
+    occurrences=np.int32,  # of its rarest seed
+    left_profile=np.int32,
+    right_profile=np.int32,
+    left_edits=np.int8,
+    right_edits=np.int8,
+    left_room=np.int8,
+    right_room=np.int8,
+)
+
+MOST_PIECES = 2048
+MOST_BINS = 1 << 16
+RANK_BITS = 20  # sort keys hold an index in their low bits
+_BIN_BITS = 7
+_LINK_GAP = 1500
+_LINK_TRIES = 12  # earlier anchors of a bin that are tried
+_JOIN_TRIES = 48
+_JOIN_OVERLAP = 500  # a longer repeat of the reference is a duplication, and gets a record of its own
+_MOVED_SEGMENT = 400  # so does a segment this long that belongs elsewhere
+
+
+class ChainScratch(NamedTuple):
+    bins: Array  # the latest anchor of each bin of diagonals
+    pieces: Records
+    keys: Array
+    chains: Records
+
+    @classmethod
+    def create(cls, anchors: int) -> "ChainScratch":
+        bins, keys = np.empty(MOST_BINS + simd.LANES, np.int32), np.empty(2 * MOST_PIECES, np.int64)
+        return cls(bins, np.empty(anchors, PIECE), keys, np.empty(MOST_PIECES, CHAIN))
+
+
+@inline
+def rough_log2(count: int) -> int:
+    return 63 - simd.leading_zeros(count)
+
+
+@inline
+def gap_cost(shift: int) -> float:
+    """What a change of diagonal costs, in matching bases."""
+    return min(0.12 * shift + 0.5 * rough_log2(shift + 1), 10 + 0.05 * shift)
+
+
+@inline
+def rarity_weight(occurrences: int) -> float:
+    return 3 / (3 + rough_log2(occurrences))
+
+
+@routine
+def link_anchors(anchors: Records, count: int, k: int, starts: Array, bins: Array, pieces: Records) -> int:
+    """Gives each anchor its best predecessor. Returns the number of pieces: the best path of each tree so formed."""
+    mask = min(MOST_BINS, 8 << rough_log2(count + 16)) - 1
+    for offset in range(0, mask, simd.LANES):
+        simd.store(bins, offset, -1)
+    piece_count = 0
+    for index in range(count):
+        anchor = anchors[index]
+        diagonal = anchor.target - anchor.read
+        own = diagonal >> _BIN_BITS
+        score, previous = np.float32(k), -1
+        for side in range(2):
+            other = np.int64(bins[(own + side * ((diagonal >> _BIN_BITS - 2 & 2) - 1)) & mask])
+            for _ in range(_LINK_TRIES):
+                if other < 0:
+                    break
+                before = anchors[other]
+                read_gap, target_gap = anchor.read - before.read, anchor.target - before.target
+                if read_gap > _LINK_GAP or before.ceiling + k <= score:
+                    break
+                step, shift = min(read_gap, target_gap), abs(read_gap - target_gap)
+                if step > 0 and shift < 2 << _BIN_BITS:
+                    linked = np.float32(before.score + min(step, k) - gap_cost(shift))
+                    if linked > score:
+                        piece = pieces[before.piece]
+                        if not piece.contig_end:
+                            piece.contig_end = contig_bounds(starts, before.target)[1]
+                        if anchor.target < piece.contig_end:
+                            score, previous = linked, other
+                other = np.int64(before.earlier)
+        anchor.score, anchor.previous, anchor.earlier = score, previous, bins[own & mask]
+        anchor.ceiling = score if anchor.earlier < 0 else max(score, anchors[anchor.earlier].ceiling)
+        bins[own & mask] = index
+        if previous < 0:
+            anchor.piece = piece_count
+            piece = pieces[piece_count]
+            piece.read_start, piece.target_start = anchor.read, anchor.target
+            piece.contig_end, piece.score, piece.rarity = 0, 0, 0
+            piece_count += 1
+        else:
+            anchor.piece = anchors[previous].piece
+            piece = pieces[anchor.piece]
+        if score > piece.score:
+            piece.rarity += (score - piece.score) * rarity_weight(anchor.occurrences)
+            piece.score, piece.last_anchor = score, index
+            piece.read_end, piece.target_end = anchor.read + k, anchor.target + k
+    return piece_count
+
+
+@routine
+def keep_best_pieces(pieces: Records, count: int, most: int, k: int, keys: Array) -> int:
+    """Moves up to `most` pieces to the front, by rarity. Beside a strong piece, lone seeds are dropped."""
+    levels, top = 256, np.float32(0)
+    for level in range(levels):
+        keys[level] = 0
+    for index in range(count):
+        keys[min(levels - 1, int(pieces[index].rarity))] += 1
+        top = max(top, pieces[index].rarity)
+    cut = levels - 1
+    while cut > (k + 1 if top > 8 * k else 0) and keys[cut] < most:
+        most -= keys[cut]
+        cut -= 1
+    kept = 0
+    for index in range(count):
+        level = min(levels - 1, int(pieces[index].rarity))
+        if level > cut or (level == cut and (most > 0 or pieces[index].rarity == top)):
+            most -= level == cut
+            if kept < MOST_PIECES:
+                pieces[kept] = pieces[index]
+                kept += 1
+    return kept
+
+
+@inline
+def _gap_is_filled(pieces: Records, count: int, before: Record, after: Record) -> bool:
+    """Whether the read between two pieces belongs somewhere else."""
+    gap = after.read_start - before.read_end
+    if gap < _MOVED_SEGMENT:
+        return False
+    for index in range(count):
+        piece = pieces[index]
+        span = piece.read_end - piece.read_start
+        inside = min(piece.read_end, after.read_start) - max(piece.read_start, before.read_end)
+        density = min(before.score / (before.read_end - before.read_start), after.score / (after.read_end - after.read_start))
+        if inside >= max(_MOVED_SEGMENT, 0.6 * gap, 0.8 * span) and piece.rarity > max(45, 0.5 * density * span):
+            return True
+    return False
+
+
+@routine
+def _join_pieces(pieces: Records, count: int, starts: Array, max_gap: int, max_shift: int, keys: Array) -> None:
+    """Gives each piece its best predecessor among those that end before it on the reference."""
+    for index in range(count):
+        keys[index] = pieces[index].target_end << RANK_BITS | index
+    sort_keys(keys, count)
+    for rank in range(count):
+        piece = pieces[keys[rank] & (1 << RANK_BITS) - 1]
+        piece.total, piece.previous, piece.used = piece.score, -1, 0
+        tries = 0
+        for earlier in range(rank - 1, -1, -1):
+            other = keys[earlier] & (1 << RANK_BITS) - 1
+            before = pieces[other]
+            read_gap, target_gap = piece.read_start - before.read_end, piece.target_start - before.target_end
+            tries += target_gap > -_JOIN_OVERLAP
+            if target_gap > max_gap + max_shift or tries > _JOIN_TRIES:
+                break
+            step, shift = min(read_gap, target_gap), abs(read_gap - target_gap)
+            span = piece.read_end - piece.read_start
+            if step > max_gap or shift > max_shift or -step > min(_JOIN_OVERLAP, span - 1, before.read_end - before.read_start - 1):
+                continue
+            total = before.total + piece.score * (1 + min(step, 0) / span) - gap_cost(shift) - 0.002 * max(step, 0)
+            if total > piece.total and piece.target_start < contig_bounds(starts, before.target_start)[1]:
+                piece.total, piece.previous = total, other
+
+
+@routine
+def join_pieces(scratch: ChainScratch, count: int, starts: Array, max_gap: int, max_shift: int) -> int:
+    """Writes the chains, which share no piece, and returns their number. `keys` then ranks them by rarity."""
+    pieces, keys, chains = scratch.pieces, scratch.keys, scratch.chains
+    _join_pieces(pieces, count, starts, max_gap, max_shift, keys)
+    for index in range(count):
+        keys[index] = descending_key(pieces[index].total, index)
+    sort_keys(keys, count)
+    found = 0
+    for rank in range(count):
+        index = keys[rank] & (1 << RANK_BITS) - 1
+        piece = pieces[index]
+        if piece.used:
+            continue
+        chain = chains[found]
+        chain.last_piece, chain.read_end, chain.target_end = index, piece.read_end, piece.target_end
+        chain.score, chain.rarity = 0, 0
+        while True:
+            piece.used = 1
+            if piece.previous >= 0:
+                before = pieces[piece.previous]
+                if before.used or _gap_is_filled(pieces, count, before, piece):
+                    piece.previous = -1
+            gain = piece.score if piece.previous < 0 else piece.total - pieces[piece.previous].total
+            chain.score += gain
+            chain.rarity += gain * piece.rarity / piece.score
+            if piece.previous < 0:
+                break
+            piece = pieces[piece.previous]
+        chain.read_start, chain.target_start = piece.read_start, piece.target_start
+        keys[found] = descending_key(chain.rarity, found)
+        found += 1
+    sort_keys(keys, found)
+    return found
+
+
+@inline
+def descending_key(score: float, index: int) -> int:
+    return -int(16 * score) << RANK_BITS | index
+
+
+@routine
+def trace_runs(chain: Record, pieces: Records, anchors: Records, k: int, runs: Records, end: int) -> int:
+    """Writes a chain's runs so that they end at `runs[end]`, and returns where they start. Runs never overlap."""
+    first, chain.seeds = end, 0
+    index = chain.last_piece
+    while index >= 0:
+        at = pieces[index].last_anchor
+        while at >= 0:
+            anchor = anchors[at]
+            at, length = anchor.previous, k
+            if first < end:
+                run = runs[first]
+                read_gap, target_gap = run.read - anchor.read, run.target - anchor.target
+                length = min(k, read_gap, target_gap)
+                if length <= 0:
+                    continue
+                if read_gap == target_gap == length:
+                    run.read, run.target, run.length = anchor.read, anchor.target, run.length + length
+                    run.occurrences = min(run.occurrences, anchor.occurrences)
+                    chain.seeds += 1
+                    continue
+            first -= 1
+            run = runs[first]
+            run.read, run.target, run.length, run.occurrences = anchor.read, anchor.target, length, anchor.occurrences
+            chain.seeds += 1
+        index = pieces[index].previous
+    chain.first_run, chain.run_count = first, end - first
+    chain.read_start, chain.target_start = runs[first].read, runs[first].target
+    return first

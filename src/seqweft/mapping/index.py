@@ -1,0 +1,145 @@
+"""The minimizer index: building, saving and opening it. docs/index.md describes the file."""
+
+from collections import deque
+from dataclasses import dataclass
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from seqweft import __version__
+from seqweft.core.jit import Array, Records, frozen, kernel
+from seqweft.core.minimizers import ALL_RANKS, KEY_BITS, LARGEST_K, LARGEST_WINDOW, MINIMIZER, SketchScratch, sketch
+from seqweft.core.parallel import ordered_map
+from seqweft.errors import SeqweftError
+from seqweft.io.arrays import has_magic, load_arrays, save_arrays
+from seqweft.io.reads import display_name, read_batches
+from seqweft.mapping.presets import DEFAULT_PRESET, Preset, find_preset
+from seqweft.mapping.reference import POSITION_BITS, Genome, Reference, pack_reference
+
+MAGIC = b"SEQWEFTI"
+FORMAT_VERSION = 1
+SMALLEST_K = 9
+# An entry is: the key's low 28 bits, the position's 35, and 1 for the strand. The key's other bits choose the part.
+PLACE_BITS = POSITION_BITS + 1
+STORED_KEY_BITS = 64 - PLACE_BITS
+PART_BITS = KEY_BITS - STORED_KEY_BITS
+ENTRY_SLACK = 8
+_MOST_ENTRIES = (1 << 32) - 1
+_CHUNK = 1 << 20
+
+
+class Table(NamedTuple):
+    """The part of an index that kernels see."""
+
+    entries: Array  # uint64, ordered by key, then position; ends in ENTRY_SLACK spare ones
+    buckets: Array  # uint32; the keys with `key >> bucket_shift == b` are in entries[buckets[b]:buckets[b + 1]]
+    bucket_shift: int
+    k: int
+    window: int
+
+
+@dataclass(frozen=True)
+class Index:
+    reference: Reference
+    table: Table
+    preset: Preset
+
+    def save(self, path: Path) -> None:
+        table, reference = self.table, self.reference
+        facts = {"version": FORMAT_VERSION, "writer": f"seqweft {__version__}", "preset": self.preset.name}
+        seeding = {"k": table.k, "window": table.window, "bucket_shift": table.bucket_shift}
+        contigs = {"names": reference.names, "name_offsets": reference.name_offsets, **reference.genome._asdict()}
+        save_arrays(path, MAGIC, facts | seeding, contigs | {"buckets": table.buckets, "entries": table.entries})
+
+
+def open_index(
+    path: Path, preset: str | None = None, k: int | None = None, window: int | None = None, threads: int = 1
+) -> Index:
+    """Opens a saved index, or builds one from a reference. Settings that are given must agree with a saved index."""
+    chosen = find_preset(preset or DEFAULT_PRESET)
+    if k is not None and not SMALLEST_K <= k <= LARGEST_K:
+        raise SeqweftError(f"k must be from {SMALLEST_K} to {LARGEST_K}, not {k}")
+    if window is not None and not 1 <= window <= LARGEST_WINDOW:
+        raise SeqweftError(f"the minimizer window must be from 1 to {LARGEST_WINDOW}, not {window}")
+    if has_magic(path, b"MMI\2"):
+        raise SeqweftError(f"{path}: is a minimap2 (.mmi) index; give the FASTA, or index that with `seqweft map -d`")
+    if not has_magic(path, MAGIC):
+        return build_index(pack_reference(read_batches([path]), display_name(path)), chosen, k, window, threads)
+    index = _load(path)
+    stored = {"preset": (index.preset.name, preset), "k": (index.table.k, k), "w": (index.table.window, window)}
+    for setting, (has, wanted) in stored.items():
+        if wanted is not None and has != wanted:
+            raise SeqweftError(f"{path}: this index was built with {setting} {has}, not {wanted}; rebuild it with -d")
+    return index
+
+
+def _load(path: Path) -> Index:
+    facts, arrays = load_arrays(path)
+    if facts["version"] != FORMAT_VERSION:
+        raise SeqweftError(
+            f"{path}: this index has format version {facts['version']}, and this seqweft reads version "
+            f"{FORMAT_VERSION}; rebuild it with -d"
+        )
+    reference = Reference(Genome(*(arrays[name] for name in Genome._fields)), arrays["names"], arrays["name_offsets"])
+    table = Table(arrays["entries"], arrays["buckets"], facts["bucket_shift"], facts["k"], facts["window"])
+    return Index(reference, table, find_preset(facts["preset"]))
+
+
+def build_index(
+    reference: Reference, preset: Preset, k: int | None = None, window: int | None = None, threads: int = 1
+) -> Index:
+    """Sketches twice, to count and then to fill, so that it takes no more memory than the finished index."""
+    k, window = k or preset.seed_length(reference.size), window or preset.window
+    chunks = range(0, reference.size, _CHUNK)
+
+    def minimizers(start: int) -> tuple[Records, int]:
+        origin, end = max(0, start - 2 * window), min(reference.size, start + _CHUNK + window + k)
+        found = np.empty(end - origin, MINIMIZER)
+        codes = reference.codes(origin, end)
+        found = found[: sketch(codes, 0, end - origin, k, window, ALL_RANKS, SketchScratch.create(), found)]
+        first, last = np.searchsorted(found["position"], [start - origin, start - origin + _CHUNK])
+        return found[first:last], origin
+
+    def count_parts(start: int) -> Array:
+        return np.bincount(minimizers(start)[0]["key"] >> STORED_KEY_BITS, minlength=1 << PART_BITS)
+
+    counts = np.array(list(ordered_map(count_parts, chunks, threads)))
+    part_starts = np.cumsum([0, *counts.sum(axis=0)])
+    cursors = part_starts[:-1] + np.cumsum(counts, axis=0) - counts
+    total = int(part_starts[-1])
+    if total > _MOST_ENTRIES:
+        raise SeqweftError(f"the reference has {total:,} minimizers, over the limit of {_MOST_ENTRIES:,}; raise -w")
+    bucket_bits = max(PART_BITS, (total // 5).bit_length())
+    entries, buckets = np.zeros(total + ENTRY_SLACK, np.uint64), np.full((1 << bucket_bits) + 1, total, np.uint32)
+
+    def scatter(start: int) -> None:
+        _scatter(*minimizers(start), cursors[start // _CHUNK], entries)
+
+    def order(part: int) -> None:
+        start, end = part_starts[part : part + 2]
+        entries[start:end].sort()
+        _mark_buckets(entries[start:end], start, buckets[:-1].reshape(1 << PART_BITS, -1)[part], bucket_bits)
+
+    deque(ordered_map(scatter, chunks, threads), maxlen=0)
+    deque(ordered_map(order, range(1 << PART_BITS), threads), maxlen=0)
+    return Index(reference, Table(frozen(entries), frozen(buckets), KEY_BITS - bucket_bits, k, window), preset)
+
+
+@kernel
+def _scatter(minimizers: Records, origin: int, cursors: Array, entries: Array) -> None:
+    for minimizer in minimizers:
+        part = minimizer.key >> STORED_KEY_BITS
+        entries[cursors[part]] = minimizer.key << PLACE_BITS | (origin + minimizer.position) << 1 | minimizer.reverse
+        cursors[part] += 1
+
+
+@kernel
+def _mark_buckets(entries: Array, start: int, buckets: Array, bucket_bits: int) -> None:
+    """Fills in one part's buckets from its ordered entries, which begin at `start`."""
+    for bucket in range(len(buckets)):
+        buckets[bucket] = 0
+    for entry in entries:
+        buckets[np.int64(entry >> np.uint64(PLACE_BITS)) >> KEY_BITS - bucket_bits] += 1
+    for bucket in range(len(buckets)):
+        buckets[bucket], start = start, start + buckets[bucket]

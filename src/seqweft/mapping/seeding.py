@@ -1,0 +1,122 @@
+"""Looks a read's minimizers up, and lists the places of the rarest."""
+
+import numpy as np
+
+from seqweft.core import simd
+from seqweft.core.jit import Array, Records, inline, kernel, record_type, routine
+from seqweft.mapping.index import ENTRY_SLACK, PLACE_BITS, Table
+from seqweft.mapping.reference import MIRROR
+
+# A minimizer's entries in the index.
+LOOKUP = record_type(first=np.int64, count=np.int64)
+# One place of one seed. Chaining fills in the fields after `occurrences`.
+ANCHOR = record_type(
+    target=np.int64,
+    read=np.int32,
+    occurrences=np.int32,
+    score=np.float32,
+    ceiling=np.float32,  # the highest score among this and the earlier anchors of its bin
+    previous=np.int32,  # in its chain
+    earlier=np.int32,  # in its bin of diagonals
+    piece=np.int32,
+)
+OCCURRENCE_CLASSES = 34
+_AHEAD = 16  # seeds between a prefetch and its use
+
+
+@inline
+def _first_not_below(entries: Array, low: int, high: int, value: np.uint64) -> int:
+    while low < high:
+        middle = (low + high) >> 1
+        if entries[middle] < value:
+            low = middle + 1
+        else:
+            high = middle
+    return low
+
+
+@kernel
+def look_up(table: Table, seeds: Records, count: int, lookups: Records) -> None:
+    """Finds each seed's entries. A seed costs two cache misses, and both are prefetched."""
+    entries, buckets = table.entries, table.buckets
+    last = len(entries) - ENTRY_SLACK
+    for lead in range(count + 2 * _AHEAD):
+        if lead < count:
+            simd.prefetch(buckets, seeds[lead].key >> table.bucket_shift)
+        seed = lead - _AHEAD
+        if 0 <= seed < count:
+            bucket = seeds[seed].key >> table.bucket_shift
+            start = min(np.int64(buckets[bucket]), last)
+            lookups[seed].first, lookups[seed].count = start, min(np.int64(buckets[bucket + 1]), last) - start
+            simd.prefetch(entries, start)
+            simd.prefetch(entries, start + ENTRY_SLACK - 1)
+        seed -= _AHEAD
+        if seed >= 0:
+            lookup = lookups[seed]
+            least = np.uint64(seeds[seed].key << PLACE_BITS)
+            most = least | np.uint64((1 << PLACE_BITS) - 1)
+            start, size = lookup.first, lookup.count
+            if size <= ENTRY_SLACK:
+                below = up_to = 0
+                for offset in range(ENTRY_SLACK):
+                    entry = entries[np.uint64(start + offset)]
+                    below += (entry < least) & (offset < size)
+                    up_to += (entry <= most) & (offset < size)
+                lookup.first, lookup.count = start + below, up_to - below
+            else:
+                lookup.first = _first_not_below(entries, start, start + size, least)
+                lookup.count = _first_not_below(entries, lookup.first, start + size, most) - lookup.first
+
+
+@inline
+def _occurrence_class(occurrences: int) -> int:
+    """0 for none, 1 for one, 2 for two or three, and so on."""
+    return 64 - simd.leading_zeros(occurrences)
+
+
+@routine
+def skip_frequent(lookups: Records, count: int, budget: int, totals: Array) -> tuple[int, int]:
+    """Keeps the rarest seeds whose places fit the budget, and negates the count of the others.
+
+    Returns how many were kept and skipped. A kept seed brings all its places, so that loci compete fairly.
+    """
+    for level in range(OCCURRENCE_CLASSES):
+        totals[level] = 0
+    for seed in range(count):
+        totals[_occurrence_class(lookups[seed].count)] += lookups[seed].count
+    cut = 0
+    while cut < OCCURRENCE_CLASSES - 1 and totals[cut] <= budget:
+        budget -= totals[cut]
+        cut += 1
+    share, credit = budget / max(totals[cut], 1), 0.0
+    kept = skipped = 0
+    for seed in range(count):
+        occurrences = lookups[seed].count
+        level = _occurrence_class(occurrences)
+        if level == cut:  # this class fits in part: take it evenly along the read
+            credit += share * occurrences
+            if credit >= occurrences:
+                credit -= occurrences
+                level -= 1
+        if level < cut:
+            kept += occurrences > 0
+        else:
+            lookups[seed].count = -occurrences
+            skipped += 1
+    return kept, skipped
+
+
+@routine
+def list_anchors(table: Table, seeds: Records, lookups: Records, count: int, size: int, anchors: Records) -> int:
+    """Writes the places of the kept seeds in read order, and returns their number; `size` is the reference's."""
+    total = 0
+    for seed in range(count):
+        lookup = lookups[seed]
+        for entry in range(lookup.first, lookup.first + lookup.count):
+            place = np.int64(table.entries[entry]) & (1 << PLACE_BITS) - 1
+            position = min(place >> 1, size - table.k)  # a damaged index must not lead outside the reference
+            anchor = anchors[total]
+            anchor.target = position if place & 1 == seeds[seed].reverse else MIRROR - position - table.k
+            anchor.read, anchor.occurrences = seeds[seed].position, lookup.count
+            total += 1
+    return total

@@ -1,0 +1,1 @@
+"""Genomes and reads with known truth."""
