@@ -1,3 +1,31 @@
+"""`seqweft evaluate`."""
+
+from pathlib import Path
+
 import click
+
+from seqweft.cli.common import PATH
+
+
 @click.group()
-def evaluate(): pass
+def evaluate() -> None:
+    """Score results against the truth."""
+
+
+@evaluate.command()
+@click.argument("hits", type=PATH)
+@click.argument("truth", type=PATH)
+def mapping(hits: Path, truth: Path) -> None:
+    """Count right and wrong placements by MAPQ.
+
+    HITS and TRUTH are PAF, SAM or BAM; `simulate reads --truth` writes the latter.
+    """
+    from seqweft.evaluation.mapping import evaluate_mapping
+
+    score = evaluate_mapping(hits, truth)
+    click.echo("min_mapq\tright\twrong\terror_rate\tshare_of_reads_right")
+    for cut in (60, 50, 40, 30, 20, 10, 5, 1, 0):
+        right, wrong = score.right[cut:].sum(), score.wrong[cut:].sum()
+        click.echo(f"{cut}\t{right}\t{wrong}\t{wrong / max(right + wrong, 1):.6f}\t{right / max(score.reads, 1):.4f}")
+    click.echo(f"# lost at 0.1% error: {score.lost()} of {score.reads} reads")
+    click.echo(f"# junk or foreign reads with a hit: {score.foreign_mapped} of {score.foreign}")

@@ -93,3 +93,7 @@ def count_up_to(ascending: Array, value: int) -> int:
         else:
             high = middle
     return low
+
+
+def reverse_complement(codes: Array) -> Array:
+    return np.where(codes < UNKNOWN, codes ^ 3, codes)[::-1]

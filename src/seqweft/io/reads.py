@@ -130,7 +130,7 @@ def _describe(outcome: int, batch: Batch, record: int, number: int, rest: Array)
     return f"{record_name} {causes[outcome]}"
 
 
-def make_batch(sequences: Sequence[bytes], names: Sequence[bytes] = ()) -> Batch:
+def make_batch(sequences: Sequence[bytes | memoryview], names: Sequence[bytes] = ()) -> Batch:
     """A batch of sequences that are already in memory."""
     names = names or [b""] * len(sequences)
     offsets, header_offsets = (np.array([0, *accumulate(map(len, parts))], np.int64) for parts in (sequences, names))

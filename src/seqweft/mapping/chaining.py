@@ -38,7 +38,8 @@ CHAIN = record_type(
     first_run=np.int64,
     run_count=np.int32,
     seeds=np.int32,
-    tried=np.int32,  # the query's seeds within its span, but for those skipped as too frequent
+    edits=np.int32,  # against the whole query, or -1 if they were not counted
+    tried=np.float32,  # the query's seeds within its span, but for those skipped as too frequent
 )
 # Anchors that overlap on one diagonal, so an exact match: a node of the seed graph. Left and right are its flanks.
 RUN = record_type(

@@ -13,9 +13,8 @@ from seqweft.core.minimizers import ALL_RANKS, KEY_BITS, LARGEST_K, LARGEST_WIND
 from seqweft.core.parallel import ordered_map
 from seqweft.errors import SeqweftError
 from seqweft.io.arrays import has_magic, load_arrays, save_arrays
-from seqweft.io.reads import display_name, read_batches
 from seqweft.mapping.presets import DEFAULT_PRESET, Preset, find_preset
-from seqweft.mapping.reference import POSITION_BITS, Genome, Reference, pack_reference
+from seqweft.mapping.reference import POSITION_BITS, Genome, Reference, read_reference
 
 MAGIC = b"SEQWEFTI"
 FORMAT_VERSION = 1
@@ -65,7 +64,7 @@ def open_index(
     if has_magic(path, b"MMI\2"):
         raise SeqweftError(f"{path}: is a minimap2 (.mmi) index; give the FASTA, or index that with `seqweft map -d`")
     if not has_magic(path, MAGIC):
-        return build_index(pack_reference(read_batches([path]), display_name(path)), chosen, k, window, threads)
+        return build_index(read_reference(path), chosen, k, window, threads)
     index = _load(path)
     stored = {"preset": (index.preset.name, preset), "k": (index.table.k, k), "w": (index.table.window, window)}
     for setting, (has, wanted) in stored.items():

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -11,6 +12,7 @@ from seqweft.core.jit import Array, frozen, inline
 from seqweft.core.sequences import LETTERS, SLACK, UNKNOWN, bases_beside, count_up_to, encode, pack, unpack
 from seqweft.errors import SeqweftError
 from seqweft.io.fastx import Batch
+from seqweft.io.reads import display_name, read_batches
 
 POSITION_BITS = 35
 LARGEST_REFERENCE = 1 << POSITION_BITS
@@ -79,6 +81,10 @@ def target_bases(planes: Array, target: int, backwards: bool) -> tuple[int, int]
         return bases_beside(planes, target, backwards)
     low, high = bases_beside(planes, MIRROR - target, not backwards)
     return ~low, ~high
+
+
+def read_reference(path: Path) -> Reference:
+    return pack_reference(read_batches([path]), display_name(path))
 
 
 def pack_reference(batches: Iterable[Batch], source: str) -> Reference:

@@ -1,7 +1,8 @@
 """Finds the candidate chains of each query, with no more effort than it needs.
 
 A query is a read, or a part of one that earlier hits left over. The first look uses a sparse sample of its seeds,
-which settles most long reads. Then come all seeds, and then, in repeats, the frequent ones too.
+which settles most long reads. Then come all seeds. The last look adds the frequent ones in a repeat, and in a short
+query the k-mers that are minimizers only in the reference, because an error made a neighbour rank lower in the read.
 """
 
 from typing import NamedTuple
@@ -24,6 +25,7 @@ from seqweft.mapping.chaining import (
     link_anchors,
     trace_runs,
 )
+from seqweft.mapping.edits import FRONT_SIZE, count_edits
 from seqweft.mapping.flanks import probe_flanks, weigh_flanks
 from seqweft.mapping.index import Table
 from seqweft.mapping.reference import Genome
@@ -37,7 +39,8 @@ QUERY = record_type(
     first_chain=np.int64,
     chain_count=np.int64,
     sure=np.bool_,  # the seeds alone leave no doubt of the first chain
-    seeds=np.int32,  # of its last look: in all, in the index and used, in the index but too frequent
+    window=np.int32,  # of its last look
+    seeds=np.int32,  # in all; in the index and used; in the index but too frequent
     kept=np.int32,
     skipped=np.int32,
     rival=np.float32,  # score of the best chain that competes with the first
@@ -48,6 +51,9 @@ RIVALS = 8  # candidates that a chainer chooses from
 _SPARSE, _DENSE, _DEEP = range(3)
 _MOST_DEEP_ANCHORS = 400_000
 _PROBED_RUNS = 192
+_SHORT_QUERY = 1500
+_LONG_CHAIN = 8  # runs
+_CLOSE = 0.7  # of the best score
 _OWN_SEGMENT = 200  # bases that two chains must each have to themselves to be parts of a split read, not rivals
 
 
@@ -80,6 +86,7 @@ class Workspace(NamedTuple):
     chaining: ChainScratch
     runs: Records
     probes: Probes
+    front: Array
 
     @classmethod
     def create(cls, length: int) -> "Workspace":
@@ -87,7 +94,7 @@ class Workspace(NamedTuple):
         anchors = length + _MOST_DEEP_ANCHORS
         totals = np.empty(OCCURRENCE_CLASSES, np.int64)
         seeds = Seeds(np.empty(length, MINIMIZER), np.empty(length, LOOKUP), totals, np.empty(anchors, ANCHOR))
-        return cls(SketchScratch.create(), seeds, ChainScratch.create(anchors), np.empty(anchors, RUN), Probes.create(512))
+        return cls(SketchScratch.create(), seeds, ChainScratch.create(anchors), np.empty(anchors, RUN), Probes.create(512), np.empty(FRONT_SIZE, np.int64))
 
 
 class Candidates(NamedTuple):
@@ -168,24 +175,23 @@ def _find_chains(query: Record, codes: Array, table: Table, starts: Array, setti
     seeds, scratch = space.seeds, space.chaining
     limit = _rank_limit(query.length, table.window, settings.sparse_spacing)
     count = query.work = 0
+    weak = repetitive = False
     for effort in range(_SPARSE if limit < ALL_RANKS else _DENSE, _DEEP + 1):
-        if effort == _DEEP:
-            for seed in range(query.seeds):
-                seeds.lookups[seed].count = abs(seeds.lookups[seed].count)
-            budget = min(30 * query.seeds + 2000, max(_MOST_DEEP_ANCHORS, 2 * query.seeds))
-        else:
-            ranks = limit if effort == _SPARSE else ALL_RANKS
-            end = query.origin + query.length
-            query.seeds = sketch(codes, query.origin, end, table.k, table.window, ranks, space.sketch, seeds.minimizers)
-            look_up(table, seeds.minimizers, query.seeds, seeds.lookups)
-            budget = 2 * query.seeds + (32 if effort == _SPARSE else 200)
+        query.window = window = (table.window + 3) // 4 if effort == _DEEP and weak else table.window
+        ranks, end = limit if effort == _SPARSE else ALL_RANKS, query.origin + query.length
+        query.seeds = sketch(codes, query.origin, end, table.k, window, ranks, space.sketch, seeds.minimizers)
+        look_up(table, seeds.minimizers, query.seeds, seeds.lookups)
+        budget = 2 * query.seeds + (32 if effort == _SPARSE else 200)
+        if effort == _DEEP and repetitive:
+            budget = max(budget, min(60 * query.length // (table.window + 1) + 2000, _MOST_DEEP_ANCHORS))
         count = _chain_seeds(query, seeds, scratch, table, starts, settings, min(budget, len(seeds.anchors)))
         best = scratch.chains[scratch.keys[0] & (1 << RANK_BITS) - 1 if count else 0]
         query.sure = count > 0 and _is_sure(query, scratch.chains, scratch.keys, count, table.k)
-        if effort == _SPARSE:
-            if query.sure and _reaches_ends(query, best, table.k):
-                break
-        elif query.sure or query.skipped <= (0.3 * best.score / table.k if count else 0):
+        weak = query.length < _SHORT_QUERY and (count == 0 or best.rarity < 3 * table.k)
+        repetitive = query.skipped > (0.3 * best.score / table.k if count else 0)
+        if query.sure and (effort > _SPARSE or _reaches_ends(query, best, table.k)):
+            break
+        if effort == _DENSE and not weak and not repetitive:
             break
     query.sure &= settings.trust_seeds
     return count
@@ -246,6 +252,16 @@ def _keep_candidates(
     return filled
 
 
+@routine
+def _count_edits_if_close(query: Record, found: Candidates, read_planes: Array, genome: Genome, front: Array) -> None:
+    chains = found.chains[query.first_chain : query.first_chain + query.chain_count]
+    tie = not query.sure and len(chains) > 1 and chains[0].run_count >= _LONG_CHAIN and query.rival >= _CLOSE * chains[0].score
+    for rank in range(len(chains)):
+        chain = chains[rank]
+        close = tie and rank < RIVALS and chain.score >= _CLOSE * chains[0].score
+        chain.edits = count_edits(query, chain, found.runs, read_planes, genome, front) if close else -1
+
+
 @kernel
 def _search(reads: Reads, table: Table, genome: Genome, settings: Settings, space: Workspace, out: Candidates, done: Array) -> None:
     """Searches until `out.runs` could overflow. `done` counts the queries, chains and runs so far."""
@@ -259,7 +275,8 @@ def _search(reads: Reads, table: Table, genome: Genome, settings: Settings, spac
         for index in range(done[1], done[1] + query.chain_count):
             start, end = np.int64(out.chains[index].read_start), out.chains[index].read_end - table.k + 1
             tried = _seeds_tried(space.seeds.minimizers, space.seeds.lookups, query.seeds, start, end)
-            out.chains[index].tried = tried
+            out.chains[index].tried = tried * (query.window + 1) / (table.window + 1)
+        _count_edits_if_close(query, out, reads.planes, genome, space.front)
         done[0] += 1
         done[1] += query.chain_count
 

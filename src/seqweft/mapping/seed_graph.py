@@ -15,7 +15,7 @@ from seqweft.core.sequences import bases_from
 from seqweft.mapping.chaining import gap_cost
 from seqweft.mapping.search import RIVALS, Candidates
 
-CHAIN_FEATURES = 26
+CHAIN_FEATURES = 30
 NODE_FEATURES = 14
 EDGE_FEATURES = 8
 NEIGHBOURS = 2  # the run before and the run after
@@ -83,6 +83,9 @@ def _describe_chain(query: Record, chain: Record, best: Record, runs: Records, r
 def _describe_chains(found: Candidates, chosen: Array, read_planes: Array, k: int, size: int, out: Array) -> None:
     for row in range(len(chosen)):
         query = found.queries[chosen[row]]
+        fewest = query.length
+        for chain in found.chains[query.first_chain : query.first_chain + query.chain_count]:
+            fewest = min(fewest, chain.edits) if chain.edits >= 0 else fewest
         for rank in range(min(query.chain_count, RIVALS)):
             features = out[row, rank]
             chain, best = found.chains[query.first_chain + rank], found.chains[query.first_chain]
@@ -95,6 +98,10 @@ def _describe_chains(found: Candidates, chosen: Array, read_planes: Array, k: in
             features[23] = _log(query.elsewhere) / 4
             features[24] = max(math.log(size) - k * math.log(4), -12) / 3 + 2  # how readily a seed matches by chance
             features[25] = min(max(k - 15, -2), 4) / 4
+            if best.edits >= 0:
+                extra = min(chain.edits - fewest, 12) if chain.edits >= 0 else 12
+                features[26], features[27], features[28] = 1, extra / 3, _log(extra)
+                features[29] = min(10 * fewest / query.length, 3)
 
 
 def chain_features(found: Candidates, chosen: Array, read_planes: Array, k: int, reference_size: int) -> Array:

@@ -1,0 +1,164 @@
+"""Labelled seed graphs, from the mapper's own search."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from seqweft.core.jit import Array, Records
+from seqweft.core.sequences import SLACK
+from seqweft.errors import SeqweftError
+from seqweft.io.fastx import Batch
+from seqweft.io.placements import Placement, read_placements
+from seqweft.io.reads import read_batches
+from seqweft.mapping.decision import MOST_NODES
+from seqweft.mapping.index import Index, build_index
+from seqweft.mapping.mapper import MapOptions, Mapper, prepare
+from seqweft.mapping.presets import PRESETS
+from seqweft.mapping.reference import MIRROR, Reference, read_reference
+from seqweft.mapping.search import QUERY, RIVALS, Reads
+from seqweft.mapping.seed_graph import SeedGraphs, chain_features, node_counts, seed_graphs
+from seqweft.simulation.errors import PROFILES
+from seqweft.simulation.genomes import STYLES, generate_genome, mutate
+from seqweft.simulation.reads import ReadRecipe, reference_of, simulate_reads
+
+_TRUSTED_MAPQ = 20
+_PIECES_OF_A_READ = 12
+# Style, GC content and bases for each simulated read that is asked for.
+_GENERATED = [
+    ("human", 0.41, 450),
+    ("human", 0.38, 100),
+    ("at-rich", 0.2, 23),
+    ("at-rich", 0.28, 6),
+    ("satellite", 0.38, 4),
+    ("bacterial", 0.66, 5),
+    ("bacterial", 0.33, 0.3),
+]
+
+
+class Examples(NamedTuple):
+    graphs: SeedGraphs
+    true_seeds: Array  # [node]
+    right: Array  # [query, RIVALS]
+    weights: Array  # [query]: how many like it were seen
+
+    def select(self, queries: Array) -> "Examples":
+        """Some queries, in the order given."""
+        bounds = np.searchsorted(self.graphs.owners, np.stack([queries, queries + 1]) * RIVALS)
+        counts = bounds[1] - bounds[0]
+        moved = np.repeat(bounds[0] - (np.cumsum(counts) - counts), counts)
+        nodes = np.arange(counts.sum()) + moved
+        old = self.graphs
+        owners = np.repeat(np.arange(len(queries)) * RIVALS, counts) + old.owners[nodes] % RIVALS
+        graphs = SeedGraphs(old.nodes[nodes], old.neighbours[nodes] - moved[:, None], old.edges[nodes], owners, old.chains[queries])
+        return Examples(graphs, self.true_seeds[nodes], self.right[queries], self.weights[queries])
+
+
+def concatenate(parts: Sequence[Examples]) -> Examples:
+    graphs, nodes, queries = [], 0, 0
+    for part in parts:
+        graph = part.graphs
+        graphs.append(graph._replace(neighbours=graph.neighbours + nodes, owners=graph.owners + queries * RIVALS))
+        nodes, queries = nodes + len(graph.nodes), queries + len(graph.chains)
+    labels = (np.concatenate(column) for column in zip(*(part[1:] for part in parts), strict=True))
+    return Examples(SeedGraphs(*map(np.concatenate, zip(*graphs, strict=True))), *labels)
+
+
+def _truth_table(index: Index, batch: Batch, truth: Mapping[str, list[Placement]], contigs: Mapping[str, int]) -> Array:
+    """A row for each placement: its start and end in the batch, and as targets."""
+    rows = [(-2, -1, 0, 0)]
+    for read, base in enumerate(batch.offsets[:-1].tolist()):
+        for place in truth.get(batch.name(read), []):
+            if place.contig:
+                start, end = (int(index.reference.genome.starts[contigs[place.contig]]) + at for at in (place.start, place.end))
+                targets = (MIRROR - end, MIRROR - start) if place.reverse else (start, end)
+                rows.append((base + place.read_start, base + place.read_end, *targets))
+    return np.array(sorted(rows))
+
+
+def _label(mapper: Mapper, reads: Reads, queries: Records, truth: Array, rng: np.random.Generator) -> Examples:
+    """Clear cases teach little, so only a sample of them is kept, with a weight to make up for the rest."""
+    found = mapper.search(reads, queries)
+    chosen = np.flatnonzero(queries["chain_count"] > 0)
+    chosen = chosen[node_counts(found, chosen) <= MOST_NODES]
+    features = chain_features(found, chosen, reads.planes, mapper.index.table.k, mapper.index.reference.size)
+    graphs = seed_graphs(found, chosen, reads.planes, features)
+
+    counts = node_counts(found, chosen)
+    first_runs = found.chains["first_run"][queries["first_chain"][chosen]]
+    runs = found.runs[np.arange(counts.sum()) + np.repeat(first_runs - (np.cumsum(counts) - counts), counts)]
+    positions = runs["read"] + np.repeat(queries["origin"][chosen], counts)
+    start, end, target_start, target_end = truth[np.searchsorted(truth[:, 0], positions, "right") - 1].T
+    expected = target_start + (target_end - target_start) * (positions - start) / np.maximum(end - start, 1)
+    # Only an alignment's ends are known, so the margin grows with the distance from them.
+    stray = np.abs(runs["target"] - expected) - 0.05 * np.minimum(positions - start, end - positions)
+    stray[positions >= end] = np.inf
+    near, nodes = (np.bincount(graphs.owners, weights, len(chosen) * RIVALS) for weights in (stray < 100, None))
+    right = (3 * near > nodes).reshape(-1, RIVALS)
+
+    first = found.chains[queries["first_chain"][chosen]]
+    clear = right[:, 0] & (first["evidence"] > 100) & (queries["rival"][chosen] < 0.6 * first["score"])
+    weights = np.where(clear, 8 + counts / 4, 1 + counts / 200).astype(np.float32)
+    return Examples(graphs, stray < 16, right, weights).select(np.flatnonzero(rng.random(len(chosen)) * weights < 1))
+
+
+def _mapper(index: Index) -> tuple[Mapper, dict[str, int]]:
+    return Mapper(index, MapOptions("gnn")), {name: i for i, name in enumerate(index.reference.contig_names())}
+
+
+def aligned_examples(index: Index, files: Iterable[Path], alignments: Path, rng: np.random.Generator) -> Iterator[Examples]:
+    """From a user's reads. Whole long reads are rarely in doubt, so short pieces of them are searched too."""
+    truth = read_placements(alignments)
+    truth = {read: places for read, places in truth.items() if all(p.mapq >= _TRUSTED_MAPQ or not p.contig for p in places)}
+    mapper, contigs = _mapper(index)
+    unknown = {place.contig for places in truth.values() for place in places} - {"", *contigs}
+    if unknown:
+        raise SeqweftError(f"{alignments}: contig {min(unknown)!r} is not in the reference")
+    for batch in read_batches(files):
+        reads, whole = prepare(batch)
+        whole = whole[np.array([batch.name(read) in truth for read in range(batch.size)], bool)]
+        pieces = np.repeat(whole, np.minimum(whole["length"] // 500, _PIECES_OF_A_READ))
+        lengths = np.minimum(pieces["length"], 150 * 10 ** rng.random(len(pieces))).astype(np.int64)
+        pieces["origin"] += rng.integers(pieces["length"] - lengths + 1)
+        pieces["length"] = lengths
+        yield _label(mapper, reads, np.concatenate([whole, pieces], dtype=QUERY), _truth_table(index, batch, truth, contigs), rng)
+
+
+def simulated_examples(genomes: Sequence[Path], reads: int, rng: np.random.Generator) -> Iterator[Examples]:
+    """From the given genomes and generated ones, over a range of read lengths and error rates."""
+    share = reads // (2 * len(genomes) + len(_GENERATED)) + 1
+    for path in genomes:
+        yield from _from_genome(read_reference(path), 2 * share, rng)
+    for name, gc, scale in _GENERATED:
+        genome = generate_genome(max(20_000, int(scale * min(reads, 1_000_000))), replace(STYLES[name], gc=gc), rng)
+        yield from _from_genome(reference_of([genome]), share, rng)
+
+
+def _from_genome(genome: Reference, reads: int, rng: np.random.Generator) -> Iterator[Examples]:
+    # Samples hold DNA that the reference lacks but whose repeats it shares, and that of distant relatives.
+    codes = genome.codes(0, genome.size)[:-SLACK]
+    cut = len(codes) // 400 + 1
+    reference = reference_of([codes[cut:]])
+    stranger = mutate(codes[cut : 30 * cut] & 3, 0.6, rng)
+    foreign = reference_of([codes[:cut], stranger, generate_genome(30 * cut + 1000, STYLES["bacterial"], rng)])
+    del codes
+    for preset, part, profiles, lowest, highest in (
+        ("map-ont", 0.8, ["paper", "paper", "r9", "clr"], 0.04, 0.2),
+        ("lr:hq", 0.2, ["paper", "r10", "hifi"], 0.001, 0.04),
+    ):
+        index = build_index(reference, PRESETS[preset])
+        mapper, contigs = _mapper(index)
+        left = int(part * reads)
+        while left > 0:
+            length = int(rng.choice([150, 250, 400, 400, 600, 1000, 2500, 6000, 14000]))
+            errors = replace(PROFILES[rng.choice(profiles)], rate=rng.uniform(lowest, highest))
+            count = min(left, max(5, int(min(reads / 40, 1500) * min(1, 600 / length) ** 0.7)))
+            recipe = ReadRecipe(count, length, errors, 0.3, junk=0.01, chimeric=0.01, foreign=0.06)
+            for batch, places in simulate_reads(reference, recipe, rng, foreign):
+                truth: dict[str, list[Placement]] = {}
+                for place in places:
+                    truth.setdefault(place.read, []).append(place)
+                yield _label(mapper, *prepare(batch), _truth_table(index, batch, truth, contigs), rng)
+            left -= count

@@ -1,0 +1,81 @@
+"""Trains the chaining network, and plain DP's calibration beside it."""
+
+import json
+from collections.abc import Callable, Iterable
+from pathlib import Path
+
+import numpy as np
+import torch
+from torch import Tensor
+
+from seqweft.errors import SeqweftError
+from seqweft.io.atomic import open_output
+from seqweft.learning.agnes import Chainer, LinearChainer, chain_losses
+from seqweft.learning.chain_examples import Examples, concatenate
+from seqweft.learning.loop import Epoch, export, fit
+
+_FEWEST_EXAMPLES = 100
+_SEED_LOSS = 0.1  # beside the loss on chains
+
+
+def train_chainer(
+    parts: Iterable[Examples],
+    output: Path,
+    epochs: int,
+    seed: int,
+    dp_output: Path | None = None,
+    report: Callable[[Epoch], object] = lambda epoch: None,
+) -> None:
+    """Writes the network as ONNX, and DP's weights as JSON. A tenth of the examples is kept back to validate."""
+    parts = list(parts)
+    count = sum(len(part.right) for part in parts)
+    if count < _FEWEST_EXAMPLES:
+        raise SeqweftError(
+            f"the reads gave {count} examples, and training needs {_FEWEST_EXAMPLES}; "
+            "give more reads, and check that their names are those in the alignments"
+        )
+    examples = concatenate(parts)
+    parts.clear()
+    torch.manual_seed(seed)
+    plain = _fit_plain(examples)
+    if dp_output:
+        with open_output(dp_output) as file:
+            file.write(json.dumps([round(weight, 4) for weight in plain.weights.tolist()]).encode() + b"\n")
+
+    order = np.random.default_rng(seed).permutation(count)
+    batches = [examples.select(queries) for queries in np.array_split(order, max(10, count // 512))]
+    model = Chainer(plain)
+
+    def loss(batch: Examples) -> Tensor:
+        inputs, right = _tensors(batch), torch.from_numpy(batch.right)
+        seed_logits, chain_logits = model(**inputs)
+        weights = torch.from_numpy(batch.weights)
+        on_chains = (chain_losses(chain_logits, inputs["chains"], right) * weights).mean()
+        counted = right.flatten()[inputs["owners"]].float()
+        truth = torch.from_numpy(batch.true_seeds).float()
+        on_seeds = torch.nn.functional.binary_cross_entropy_with_logits(seed_logits, truth, counted)
+        return on_chains + _SEED_LOSS * on_seeds
+
+    held = len(batches) // 10
+    fit(model, loss, batches[held:], batches[:held], epochs, report=report)
+    export(model, _tensors(batches[0]), ["seed_logits", "chain_logits"], "chainer", output)
+
+
+def _tensors(batch: Examples) -> dict[str, Tensor]:
+    return {name: torch.from_numpy(array) for name, array in batch.graphs._asdict().items()}
+
+
+def _fit_plain(examples: Examples) -> LinearChainer:
+    """To convergence, so that the network is measured against the best linear use of the same evidence."""
+    chains, right, weights = map(torch.from_numpy, (examples.graphs.chains, examples.right, examples.weights))
+    plain = LinearChainer()
+    optimizer = torch.optim.LBFGS(plain.parameters(), max_iter=150, line_search_fn="strong_wolfe")
+
+    def loss() -> Tensor:
+        optimizer.zero_grad()
+        value = ((chain_losses(plain(chains), chains, right) * weights).sum() + plain.weights.square().sum()) / len(right)
+        value.backward()
+        return value
+
+    optimizer.step(loss)
+    return plain

@@ -1,0 +1,75 @@
+"""The training loop and the export that every network shares."""
+
+import copy
+import logging
+import warnings
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, NamedTuple, TypeVar
+
+import onnx
+import torch
+from torch import Tensor, nn
+
+from seqweft.io.atomic import atomic_path
+from seqweft.models.network import metadata
+
+Item = TypeVar("Item")
+
+
+class Epoch(NamedTuple):
+    number: int
+    training_loss: float
+    validation_loss: float
+
+
+def fit(
+    model: nn.Module,
+    loss: Callable[[Item], Tensor],
+    training: Sequence[Item],
+    validation: Sequence[Item],
+    epochs: int,
+    rate: float = 3e-3,
+    report: Callable[[Epoch], object] = lambda epoch: None,
+) -> None:
+    """Adam with a one-cycle schedule over batches in random order. Keeps the epoch that validates best."""
+    optimizer = torch.optim.Adam(model.parameters(), rate, weight_decay=1e-5, fused=True)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, rate, total_steps=epochs * len(training) + 20, pct_start=0.1)
+    best_loss, best_state = float("inf"), model.state_dict()
+    for number in range(1, epochs + 1):
+        model.train()
+        total = 0.0
+        for index in torch.randperm(len(training)).tolist():
+            optimizer.zero_grad()
+            value = loss(training[index])
+            value.backward()
+            nn.utils.clip_grad_norm_(model.parameters(), 1.0)
+            optimizer.step()
+            schedule.step()
+            total += value.item()
+        model.eval()
+        with torch.no_grad():
+            checked = sum(loss(batch).item() for batch in validation) / len(validation)
+        report(Epoch(number, total / len(training), checked))
+        if checked < best_loss:
+            best_loss, best_state = checked, copy.deepcopy(model.state_dict())
+    model.load_state_dict(best_state)
+
+
+def export(model: nn.Module, example: Mapping[str, Tensor], outputs: Iterable[str], job: str, path: Path) -> None:
+    """Writes one ONNX file whose inputs may have any number of rows."""
+    rows: dict[str, Any] = {name: {0: torch.export.Dim.DYNAMIC} for name in example}
+    logging.getLogger("torch.onnx").setLevel(logging.ERROR)
+    with warnings.catch_warnings(action="ignore"):
+        program = torch.onnx.export(
+            model.eval(), (), kwargs=dict(example), input_names=list(example), output_names=list(outputs),
+            dynamic_shapes=rows, opset_version=18, verbose=False,
+        )
+    assert program
+    proto = program.model_proto
+    graph = proto.graph
+    for part in (graph, *graph.node, *graph.input, *graph.output, *graph.value_info, *graph.initializer):
+        del part.metadata_props[:]  # stack traces, with the paths of the machine that trained
+    onnx.helper.set_model_props(proto, metadata(job))
+    with atomic_path(path) as partial:
+        partial.write_bytes(proto.SerializeToString())
