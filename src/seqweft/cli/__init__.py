@@ -15,7 +15,9 @@ from seqweft.cli.train import train
 from seqweft.errors import SeqweftError
 
 
-@click.group(commands=[map_command, simulate, train, evaluate], context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(
+    commands=[map_command, simulate, train, evaluate], context_settings={"help_option_names": ["-h", "--help"]}
+)
 @click.version_option(__version__, message="%(version)s")
 def seqweft() -> None:
     """Turn noisy DNA reads into answers."""

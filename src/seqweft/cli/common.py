@@ -13,10 +13,17 @@ from seqweft.core.parallel import available_cores
 PATH = click.Path(path_type=Path, readable=False)
 
 threads_option = click.option(
-    "-t", "--threads", type=click.IntRange(1), default=available_cores, metavar="N", help="Threads.  [default: all cores]"
+    "-t",
+    "--threads",
+    type=click.IntRange(1),
+    default=available_cores,
+    metavar="N",
+    help="Threads.  [default: all cores]",
 )
 quiet_option = click.option("--quiet", is_flag=True, help="Print only errors.")
-seed_option = click.option("--seed", type=click.IntRange(0), default=1, show_default=True, help="Of the random numbers.")
+seed_option = click.option(
+    "--seed", type=click.IntRange(0), default=1, show_default=True, help="Of the random numbers."
+)
 
 
 def say(message: str, quiet: bool = False) -> None:

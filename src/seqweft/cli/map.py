@@ -12,10 +12,18 @@ from seqweft.mapping.presets import CHAINERS, DEFAULT_PRESET, PRESETS
 @click.command("map")
 @click.argument("reference", type=PATH)
 @click.argument("reads", type=PATH, nargs=-1)
-@click.option("-x", "preset", metavar="PRESET", help=f"{', '.join(PRESETS)}.  [default: the index's, or {DEFAULT_PRESET}]")
+@click.option(
+    "-x", "preset", metavar="PRESET", help=f"{', '.join(PRESETS)}.  [default: the index's, or {DEFAULT_PRESET}]"
+)
 @click.option("-o", "output", type=PATH, help="Write here, not to standard output.")
 @click.option("-d", "saved_index", type=PATH, help="Save the index here; it can then stand in for REFERENCE.")
-@click.option("--chainer", type=click.Choice(CHAINERS), default="hybrid", show_default=True, help="Ask the network about unsure reads, about none, or about all.")
+@click.option(
+    "--chainer",
+    type=click.Choice(CHAINERS),
+    default="hybrid",
+    show_default=True,
+    help="Ask the network about unsure reads, about none, or about all.",
+)
 @click.option("--model", type=PATH, help="A network from `seqweft train chainer`.")
 @threads_option
 @quiet_option

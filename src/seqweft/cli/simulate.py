@@ -19,13 +19,22 @@ def simulate() -> None:
 @click.argument("genome", type=PATH)
 @click.option("-o", "output", type=PATH, help="FASTQ, compressed if named .gz.  [default: standard output]")
 @click.option("--truth", type=PATH, help="Write each read's origin here, as PAF.")
-@click.option("--generate", type=click.IntRange(1000), metavar="BASES", help="First generate GENOME, which must not exist yet.")
-@click.option("--style", type=click.Choice(["human", "bacterial", "at-rich", "satellite", "random"]), default="human", help="The repeats of a generated genome.")
+@click.option(
+    "--generate", type=click.IntRange(1000), metavar="BASES", help="First generate GENOME, which must not exist yet."
+)
+@click.option(
+    "--style",
+    type=click.Choice(["human", "bacterial", "at-rich", "satellite", "random"]),
+    default="human",
+    help="The repeats of a generated genome.",
+)
 @click.option("--contigs", type=click.IntRange(1), default=1, help="Of a generated genome.")
 @click.option("-n", "--count", type=click.IntRange(0), default=1000, help="Reads.")
 @click.option("--length", type=click.IntRange(50), default=9000, help="Mean read length.")
 @click.option("--length-spread", type=click.FloatRange(0), default=0.5, help="Its standard deviation / mean.")
-@click.option("--profile", type=click.Choice(["paper", "r9", "r10", "hifi", "clr"]), default="r9", help="Of the errors.")
+@click.option(
+    "--profile", type=click.Choice(["paper", "r9", "r10", "hifi", "clr"]), default="r9", help="Of the errors."
+)
 @click.option("--error", type=click.FloatRange(0, 0.4), help="Edits a base, instead of the profile's.")
 @click.option("--junk", type=SHARE, default=0.0, help="Share of random and low-complexity reads.")
 @click.option("--chimeric", type=SHARE, default=0.0, help="Share of reads that join two places.")

@@ -20,6 +20,7 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 Record = Any  # one row of a structured array; kernels reach its fields as attributes
 Records = Any  # a structured array
+wide: Callable[[Any], int] = np.int64  # type: ignore[assignment]  # in a kernel, `int()` keeps a narrow type
 Function = TypeVar("Function", bound=Callable[..., Any])
 
 _OPTIONS = {"nogil": True, "_nrt": False, "error_model": "numpy", "no_cfunc_wrapper": True}

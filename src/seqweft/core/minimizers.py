@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from seqweft.core import simd
-from seqweft.core.jit import Array, Records, inline, kernel, record_type, routine
+from seqweft.core.jit import Array, Records, inline, kernel, record_type, routine, wide
 from seqweft.core.sequences import UNKNOWN
 from seqweft.core.simd import LANES
 
@@ -120,8 +120,8 @@ def sketch(
             while chosen:
                 at = offset + simd.trailing_zeros(chosen)
                 chosen &= chosen - 1
-                forward = np.int64(scratch.forward[at]) | np.int64(scratch.forward[at + tail]) << 2 * tail
-                reverse = np.int64(scratch.reverse[at + tail]) | np.int64(scratch.reverse[at]) << 2 * tail
+                forward = wide(scratch.forward[at]) | wide(scratch.forward[at + tail]) << 2 * tail
+                reverse = wide(scratch.reverse[at + tail]) | wide(scratch.reverse[at]) << 2 * tail
                 key = min(forward, reverse) * 0x2545F4914F6CDD1D >> 64 - KEY_BITS & (1 << KEY_BITS) - 1
                 if forward != reverse and (key != last_key or low + at - last_position >= window):
                     last_key, last_position = key, low + at

@@ -162,7 +162,9 @@ def store(typing: Any, array: Any, index: Any, value: Any) -> Any:
 def vector_of(typing: Any, value: Any, element: Any) -> Any:
     """A scalar, mask or vector as a vector of `element`, such as `np.int16`."""
     vector = Vector(element.instance_type)
-    return vector(value, element), lambda context, builder, _, given: _convert(context, builder, given[0], value, vector)
+    return vector(value, element), lambda context, builder, _, given: _convert(
+        context, builder, given[0], value, vector
+    )
 
 
 @intrinsic

@@ -74,7 +74,14 @@ def _from_sam(path: Path) -> Iterator[Placement]:
                     cigar = record.cigartuples[:: -1 if record.is_reverse else 1]
                     left, right = (sum(size for kind, size in end if kind in (4, 5)) for end in (cigar[:1], cigar[-1:]))
                     contig = record.reference_name or ""
-                    on_contig = (contig, file.get_reference_length(contig), record.reference_start, record.reference_end or 0)
-                    yield Placement(name, length, left, length - right, record.is_reverse, *on_contig, record.mapping_quality)
+                    on_contig = (
+                        contig,
+                        file.get_reference_length(contig),
+                        record.reference_start,
+                        record.reference_end or 0,
+                    )
+                    yield Placement(
+                        name, length, left, length - right, record.is_reverse, *on_contig, record.mapping_quality
+                    )
     except (OSError, ValueError) as error:
         raise SeqweftError(f"{path}: is damaged or truncated ({error})") from error

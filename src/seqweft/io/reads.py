@@ -58,7 +58,7 @@ def open_input(path: Path) -> Iterator[BinaryIO]:
                 yield stream
         except EOFError as error:
             raise SeqweftError(f"{display_name(path)}: the compressed file is truncated") from error
-        except (IsalError, zlib.error, lzma.LZMAError, OSError) as error:
+        except (IsalError, zlib.error, lzma.LZMAError, OSError) as error:  # type: ignore[misc]
             if getattr(error, "errno", None):
                 raise
             raise SeqweftError(f"{display_name(path)}: the compressed file is corrupt ({error})") from error

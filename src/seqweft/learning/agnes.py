@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from seqweft.mapping.search import RIVALS
-from seqweft.mapping.seed_graph import CHAIN_FEATURES, EDGE_FEATURES, NODE_FEATURES
+from seqweft.mapping.seed_graph import CHAIN_FEATURES, EDGE_FEATURES, EDITS_COUNTED, NODE_FEATURES
 
 
 class EdgeConv(nn.Module):
@@ -25,18 +25,19 @@ class EdgeConv(nn.Module):
 
 
 class LinearChainer(nn.Module):
-    """Plain DP's calibration: a logit that is linear in a chain's features."""
+    """Plain DP's calibration: a logit that is linear in a chain's features, as `decision.decide` computes it."""
 
     def __init__(self) -> None:
         super().__init__()
-        self.weights = nn.Parameter(torch.zeros(CHAIN_FEATURES))
+        self.weights = nn.Parameter(torch.zeros(2, CHAIN_FEATURES))
 
     def forward(self, chains: Tensor) -> Tensor:
-        return chains @ self.weights
+        both = chains @ self.weights.T
+        return torch.where(chains[:, :, EDITS_COUNTED] > 0, both[:, :, 1], both[:, :, 0])
 
 
 class Chainer(nn.Module):
-    """Takes the fields of `SeedGraphs`. Gives each seed's logit of being true if its chain is, and each chain's logit."""
+    """From the fields of `SeedGraphs`: each seed's logit of being true if its chain is, and each chain's logit."""
 
     def __init__(self, plain: LinearChainer, widths: Sequence[int] = (32, 32, 32), head: int = 48) -> None:
         super().__init__()

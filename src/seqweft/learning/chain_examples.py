@@ -52,7 +52,9 @@ class Examples(NamedTuple):
         nodes = np.arange(counts.sum()) + moved
         old = self.graphs
         owners = np.repeat(np.arange(len(queries)) * RIVALS, counts) + old.owners[nodes] % RIVALS
-        graphs = SeedGraphs(old.nodes[nodes], old.neighbours[nodes] - moved[:, None], old.edges[nodes], owners, old.chains[queries])
+        graphs = SeedGraphs(
+            old.nodes[nodes], old.neighbours[nodes] - moved[:, None], old.edges[nodes], owners, old.chains[queries]
+        )
         return Examples(graphs, self.true_seeds[nodes], self.right[queries], self.weights[queries])
 
 
@@ -72,7 +74,9 @@ def _truth_table(index: Index, batch: Batch, truth: Mapping[str, list[Placement]
     for read, base in enumerate(batch.offsets[:-1].tolist()):
         for place in truth.get(batch.name(read), []):
             if place.contig:
-                start, end = (int(index.reference.genome.starts[contigs[place.contig]]) + at for at in (place.start, place.end))
+                start, end = (
+                    int(index.reference.genome.starts[contigs[place.contig]]) + at for at in (place.start, place.end)
+                )
                 targets = (MIRROR - end, MIRROR - start) if place.reverse else (start, end)
                 rows.append((base + place.read_start, base + place.read_end, *targets))
     return np.array(sorted(rows))
@@ -108,10 +112,14 @@ def _mapper(index: Index) -> tuple[Mapper, dict[str, int]]:
     return Mapper(index, MapOptions("gnn")), {name: i for i, name in enumerate(index.reference.contig_names())}
 
 
-def aligned_examples(index: Index, files: Iterable[Path], alignments: Path, rng: np.random.Generator) -> Iterator[Examples]:
+def aligned_examples(
+    index: Index, files: Iterable[Path], alignments: Path, rng: np.random.Generator
+) -> Iterator[Examples]:
     """From a user's reads. Whole long reads are rarely in doubt, so short pieces of them are searched too."""
     truth = read_placements(alignments)
-    truth = {read: places for read, places in truth.items() if all(p.mapq >= _TRUSTED_MAPQ or not p.contig for p in places)}
+    truth = {
+        read: places for read, places in truth.items() if all(p.mapq >= _TRUSTED_MAPQ or not p.contig for p in places)
+    }
     mapper, contigs = _mapper(index)
     unknown = {place.contig for places in truth.values() for place in places} - {"", *contigs}
     if unknown:
@@ -123,7 +131,9 @@ def aligned_examples(index: Index, files: Iterable[Path], alignments: Path, rng:
         lengths = np.minimum(pieces["length"], 150 * 10 ** rng.random(len(pieces))).astype(np.int64)
         pieces["origin"] += rng.integers(pieces["length"] - lengths + 1)
         pieces["length"] = lengths
-        yield _label(mapper, reads, np.concatenate([whole, pieces], dtype=QUERY), _truth_table(index, batch, truth, contigs), rng)
+        yield _label(
+            mapper, reads, np.concatenate([whole, pieces], dtype=QUERY), _truth_table(index, batch, truth, contigs), rng
+        )
 
 
 def simulated_examples(genomes: Sequence[Path], reads: int, rng: np.random.Generator) -> Iterator[Examples]:

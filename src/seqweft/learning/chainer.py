@@ -40,7 +40,7 @@ def train_chainer(
     plain = _fit_plain(examples)
     if dp_output:
         with open_output(dp_output) as file:
-            file.write(json.dumps([round(weight, 4) for weight in plain.weights.tolist()]).encode() + b"\n")
+            file.write(json.dumps(plain.weights.double().round(decimals=4).tolist()).encode() + b"\n")
 
     order = np.random.default_rng(seed).permutation(count)
     batches = [examples.select(queries) for queries in np.array_split(order, max(10, count // 512))]
@@ -73,7 +73,9 @@ def _fit_plain(examples: Examples) -> LinearChainer:
 
     def loss() -> Tensor:
         optimizer.zero_grad()
-        value = ((chain_losses(plain(chains), chains, right) * weights).sum() + plain.weights.square().sum()) / len(right)
+        value = ((chain_losses(plain(chains), chains, right) * weights).sum() + plain.weights.square().sum()) / len(
+            right
+        )
         value.backward()
         return value
 

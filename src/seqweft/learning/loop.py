@@ -34,7 +34,9 @@ def fit(
 ) -> None:
     """Adam with a one-cycle schedule over batches in random order. Keeps the epoch that validates best."""
     optimizer = torch.optim.Adam(model.parameters(), rate, weight_decay=1e-5, fused=True)
-    schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, rate, total_steps=epochs * len(training) + 20, pct_start=0.1)
+    schedule = torch.optim.lr_scheduler.OneCycleLR(
+        optimizer, rate, total_steps=epochs * len(training) + 20, pct_start=0.1
+    )
     best_loss, best_state = float("inf"), model.state_dict()
     for number in range(1, epochs + 1):
         model.train()
@@ -62,8 +64,14 @@ def export(model: nn.Module, example: Mapping[str, Tensor], outputs: Iterable[st
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):
         program = torch.onnx.export(
-            model.eval(), (), kwargs=dict(example), input_names=list(example), output_names=list(outputs),
-            dynamic_shapes=rows, opset_version=18, verbose=False,
+            model.eval(),
+            (),
+            kwargs=dict(example),
+            input_names=list(example),
+            output_names=list(outputs),
+            dynamic_shapes=rows,
+            opset_version=18,
+            verbose=False,
         )
     assert program
     proto = program.model_proto

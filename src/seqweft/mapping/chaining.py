@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from seqweft.core import simd
-from seqweft.core.jit import Array, Record, Records, inline, record_type, routine
+from seqweft.core.jit import Array, Record, Records, inline, record_type, routine, wide
 from seqweft.core.sorting import sort_keys
 from seqweft.mapping.reference import contig_bounds
 
@@ -107,7 +107,7 @@ def link_anchors(anchors: Records, count: int, k: int, starts: Array, bins: Arra
         own = diagonal >> _BIN_BITS
         score, previous = np.float32(k), -1
         for side in range(2):
-            other = np.int64(bins[(own + side * ((diagonal >> _BIN_BITS - 2 & 2) - 1)) & mask])
+            other = wide(bins[(own + side * ((diagonal >> _BIN_BITS - 2 & 2) - 1)) & mask])
             for _ in range(_LINK_TRIES):
                 if other < 0:
                     break
@@ -124,7 +124,7 @@ def link_anchors(anchors: Records, count: int, k: int, starts: Array, bins: Arra
                             piece.contig_end = contig_bounds(starts, before.target)[1]
                         if anchor.target < piece.contig_end:
                             score, previous = linked, other
-                other = np.int64(before.earlier)
+                other = wide(before.earlier)
         anchor.score, anchor.previous, anchor.earlier = score, previous, bins[own & mask]
         anchor.ceiling = score if anchor.earlier < 0 else max(score, anchors[anchor.earlier].ceiling)
         bins[own & mask] = index
@@ -146,15 +146,15 @@ def link_anchors(anchors: Records, count: int, k: int, starts: Array, bins: Arra
 
 @routine
 def keep_best_pieces(pieces: Records, count: int, most: int, k: int, keys: Array) -> int:
-    """Moves up to `most` pieces to the front, by rarity. Beside a strong piece, lone seeds are dropped."""
-    levels, top = 256, np.float32(0)
+    """Moves up to `most` pieces to the front, by rarity. The stronger the best, the fewer lone seeds stay."""
+    levels, top = 256, 0.0
     for level in range(levels):
         keys[level] = 0
     for index in range(count):
         keys[min(levels - 1, int(pieces[index].rarity))] += 1
         top = max(top, pieces[index].rarity)
     cut = levels - 1
-    while cut > (k + 1 if top > 8 * k else 0) and keys[cut] < most:
+    while cut > min(k + 1, 0.4 * (top - 1.5 * k)) and cut and keys[cut] < most:
         most -= keys[cut]
         cut -= 1
     kept = 0
@@ -178,7 +178,9 @@ def _gap_is_filled(pieces: Records, count: int, before: Record, after: Record) -
         piece = pieces[index]
         span = piece.read_end - piece.read_start
         inside = min(piece.read_end, after.read_start) - max(piece.read_start, before.read_end)
-        density = min(before.score / (before.read_end - before.read_start), after.score / (after.read_end - after.read_start))
+        density = min(
+            before.score / (before.read_end - before.read_start), after.score / (after.read_end - after.read_start)
+        )
         if inside >= max(_MOVED_SEGMENT, 0.6 * gap, 0.8 * span) and piece.rarity > max(45, 0.5 * density * span):
             return True
     return False
@@ -203,7 +205,11 @@ def _join_pieces(pieces: Records, count: int, starts: Array, max_gap: int, max_s
                 break
             step, shift = min(read_gap, target_gap), abs(read_gap - target_gap)
             span = piece.read_end - piece.read_start
-            if step > max_gap or shift > max_shift or -step > min(_JOIN_OVERLAP, span - 1, before.read_end - before.read_start - 1):
+            if (
+                step > max_gap
+                or shift > max_shift
+                or -step > min(_JOIN_OVERLAP, span - 1, before.read_end - before.read_start - 1)
+            ):
                 continue
             total = before.total + piece.score * (1 + min(step, 0) / span) - gap_cost(shift) - 0.002 * max(step, 0)
             if total > piece.total and piece.target_start < contig_bounds(starts, before.target_start)[1]:

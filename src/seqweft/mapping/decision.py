@@ -10,7 +10,7 @@ from seqweft.core.jit import Array, Records, kernel, record_type
 from seqweft.mapping.chaining import gap_cost
 from seqweft.mapping.index import Index
 from seqweft.mapping.search import RIVALS, Candidates
-from seqweft.mapping.seed_graph import chain_features, node_counts, seed_graphs
+from seqweft.mapping.seed_graph import EDITS_COUNTED, chain_features, node_counts, seed_graphs
 from seqweft.models.network import Network
 
 DECISION = record_type(
@@ -21,7 +21,7 @@ DECISION = record_type(
     changed=np.bool_,  # for another candidate than DP's
 )
 MOST_NODES = 1000  # AGNES's bound: a larger graph goes to plain DP
-_DP_SURE = 2e-4  # at a lower probability of error, `hybrid` does not ask the network
+_DP_SURE = 1e-3  # at a lower probability of error, `hybrid` does not ask the network
 _DP_HOPELESS = 0.98  # nor at a higher one
 _CONFIDENT = 0.3  # below this probability for its favourite, the network leaves the choice to DP
 _RECHAIN_TRIES = 8
@@ -29,7 +29,10 @@ _RECHAIN_TRIES = 8
 
 @cache
 def dp_weights() -> Array:
-    """Turn a candidate's features into its logit for plain DP. They are fitted on the network's training set."""
+    """Turn a candidate's features into plain DP's logit; row 1 is for queries whose edits were counted.
+
+    They are fitted on the network's training set.
+    """
     return np.array(json.loads(files("seqweft.models").joinpath("chainer_dp.json").read_bytes()), np.float32)
 
 
@@ -48,7 +51,9 @@ def decide(found: Candidates, read_planes: Array, index: Index, chainer: str, ne
     if not len(unsure):
         return decisions
     features = chain_features(found, unsure, read_planes, index.table.k, index.reference.size)
-    probabilities = posteriors(np.einsum("qcf,f->qc", features, dp_weights()), features)
+    probabilities = posteriors(
+        np.einsum("qcf,qf->qc", features, dp_weights()[(features[:, 0, EDITS_COUNTED] > 0).astype(int)]), features
+    )
     ranks, errors = probabilities.argmax(axis=1), 1 - probabilities.max(axis=1)
     decisions["rank"][unsure], decisions["error"][unsure] = ranks, errors
     if chainer == "dp":
@@ -72,7 +77,11 @@ def _ask_network(
     ranks = np.where(confident, probabilities.argmax(axis=1), plain)
     rows = np.arange(len(asked))
     decisions["rank"][asked], decisions["error"][asked] = ranks, 1 - probabilities[rows, ranks]
-    decisions["asked"][asked], decisions["by_network"][asked], decisions["changed"][asked] = True, confident, ranks != plain
+    decisions["asked"][asked], decisions["by_network"][asked], decisions["changed"][asked] = (
+        True,
+        confident,
+        ranks != plain,
+    )
     winners = (found.queries["first_chain"][asked] + ranks)[confident]
     first_nodes = np.searchsorted(graphs.owners, (rows * RIVALS + ranks)[confident])
     rechain(found, winners, first_nodes, seed_logits, np.empty(MOST_NODES), np.empty(MOST_NODES, np.int64))

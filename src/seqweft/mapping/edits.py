@@ -29,7 +29,15 @@ def _matching(read_planes: Array, position: int, planes: Array, target: int, ste
 
 @routine
 def _distance(
-    read_planes: Array, position: int, planes: Array, target: int, step: int, rows: int, columns: int, free: bool, front: Array
+    read_planes: Array,
+    position: int,
+    planes: Array,
+    target: int,
+    step: int,
+    rows: int,
+    columns: int,
+    free: bool,
+    front: Array,
 ) -> int:
     """Ukkonen's furthest-reaching diagonals for `rows` read and `columns` target bases; the last may be `free`."""
     total, middle = 0, _STRIDE + 2
@@ -44,7 +52,9 @@ def _distance(
                 old = front[middle + diagonal]
                 row = min(max(left, old + 1, front[middle + diagonal + 1] + 1), rows, columns - diagonal)
                 most = min(rows - row, columns - diagonal - row)
-                row += _matching(read_planes, position + step * row, planes, target + step * (row + diagonal), step, most)
+                row += _matching(
+                    read_planes, position + step * row, planes, target + step * (row + diagonal), step, most
+                )
                 if row == rows and (free or row + diagonal == columns):
                     return total + edits
                 if 2 * row + diagonal > best_row + best_column:
@@ -70,5 +80,7 @@ def count_edits(query: Record, chain: Record, runs: Records, read_planes: Array,
         else:
             rows, columns = runs[chain.first_run + gap].read - position, runs[chain.first_run + gap].target - target
         free = gap == 0 or gap == chain.run_count
-        total += _distance(read_planes, query.origin + position, genome.planes, target, step, rows, max(columns, 0), free, front)
+        total += _distance(
+            read_planes, query.origin + position, genome.planes, target, step, rows, max(columns, 0), free, front
+        )
     return total

@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from seqweft import __version__
-from seqweft.core.jit import Array, Records, frozen, kernel
+from seqweft.core.jit import Array, Records, frozen, kernel, wide
 from seqweft.core.minimizers import ALL_RANKS, KEY_BITS, LARGEST_K, LARGEST_WINDOW, MINIMIZER, SketchScratch, sketch
 from seqweft.core.parallel import ordered_map
 from seqweft.errors import SeqweftError
@@ -139,6 +139,6 @@ def _mark_buckets(entries: Array, start: int, buckets: Array, bucket_bits: int) 
     for bucket in range(len(buckets)):
         buckets[bucket] = 0
     for entry in entries:
-        buckets[np.int64(entry >> np.uint64(PLACE_BITS)) >> KEY_BITS - bucket_bits] += 1
+        buckets[wide(entry >> np.uint64(PLACE_BITS)) >> KEY_BITS - bucket_bits] += 1
     for bucket in range(len(buckets)):
         buckets[bucket], start = start, start + buckets[bucket]

@@ -103,8 +103,14 @@ class Mapper:
 def prepare(batch: Batch) -> tuple[Reads, Records]:
     """A batch's bases as kernels take them, and a query for each whole read."""
     queries = np.empty(batch.size, QUERY)
-    queries["origin"], queries["length"], queries["read"] = batch.offsets[:-1], np.diff(batch.offsets), range(batch.size)
+    queries["origin"], queries["length"], queries["read"] = (
+        batch.offsets[:-1],
+        np.diff(batch.offsets),
+        range(batch.size),
+    )
     if batch.offsets[-1] > LONGEST_READ and queries["length"].max() > LONGEST_READ:
-        raise SeqweftError(f"read {batch.name(queries['length'].argmax())!r} is over the limit of {LONGEST_READ:,} bases")
+        raise SeqweftError(
+            f"read {batch.name(int(queries['length'].argmax()))!r} is over the limit of {LONGEST_READ:,} bases"
+        )
     codes = encode(batch.text)
     return Reads(codes, pack(codes)), queries

@@ -100,7 +100,9 @@ def pack_reference(batches: Iterable[Batch], source: str) -> Reference:
         edges.append(size + np.flatnonzero(np.diff(unknown, prepend=was_unknown)))
         size, was_unknown = size + len(unknown), unknown[-1]
         if size >= LARGEST_REFERENCE or lengths[-1].max() > LARGEST_CONTIG:
-            raise SeqweftError(f"{source}: the limits are {LARGEST_CONTIG:,} bases a contig, {LARGEST_REFERENCE:,} in all")
+            raise SeqweftError(
+                f"{source}: the limits are {LARGEST_CONTIG:,} bases a contig, {LARGEST_REFERENCE:,} in all"
+            )
     if size == len(names):
         raise SeqweftError(f"{source}: the reference holds no sequence")
     if b"" in names:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from seqweft.core.jit import Array, Record, Records, inline, kernel, record_type, routine
+from seqweft.core.jit import Array, Record, Records, inline, kernel, record_type, routine, wide
 from seqweft.core.minimizers import ALL_RANKS, MINIMIZER, SketchScratch, sketch
 from seqweft.core.probes import Probes
 from seqweft.core.sorting import sort_keys
@@ -94,7 +94,14 @@ class Workspace(NamedTuple):
         anchors = length + _MOST_DEEP_ANCHORS
         totals = np.empty(OCCURRENCE_CLASSES, np.int64)
         seeds = Seeds(np.empty(length, MINIMIZER), np.empty(length, LOOKUP), totals, np.empty(anchors, ANCHOR))
-        return cls(SketchScratch.create(), seeds, ChainScratch.create(anchors), np.empty(anchors, RUN), Probes.create(512), np.empty(FRONT_SIZE, np.int64))
+        return cls(
+            SketchScratch.create(),
+            seeds,
+            ChainScratch.create(anchors),
+            np.empty(anchors, RUN),
+            Probes.create(512),
+            np.empty(FRONT_SIZE, np.int64),
+        )
 
 
 class Candidates(NamedTuple):
@@ -137,6 +144,11 @@ def _seeds_tried(minimizers: Records, lookups: Records, count: int, start: int, 
     return tried
 
 
+@inline
+def _lead(query: Record, best: Record) -> float:
+    return best.rarity * (1 - query.rival / best.score)
+
+
 @routine
 def _is_sure(query: Record, chains: Records, order: Array, count: int, k: int) -> bool:
     """Whether the first chain leads by so many rare seeds that flanks could not overturn it."""
@@ -146,9 +158,8 @@ def _is_sure(query: Record, chains: Records, order: Array, count: int, k: int) -
         other = chains[order[rank] & (1 << RANK_BITS) - 1]
         if _are_rivals(best, other) and not _same_place(best, other):
             query.rival = max(query.rival, other.score)
-    lead = best.rarity * (1 - query.rival / best.score)
     # Each skipped seed might have spoken for a copy that has no chain.
-    return lead >= 4 * k + 0.15 * best.rarity + 0.5 * query.skipped
+    return _lead(query, best) >= 4 * k + 0.15 * best.rarity + 0.5 * query.skipped
 
 
 @inline
@@ -159,7 +170,9 @@ def _reaches_ends(query: Record, best: Record, k: int) -> bool:
 
 
 @routine
-def _chain_seeds(query: Record, seeds: Seeds, scratch: ChainScratch, table: Table, starts: Array, settings: Settings, budget: int) -> int:
+def _chain_seeds(
+    query: Record, seeds: Seeds, scratch: ChainScratch, table: Table, starts: Array, settings: Settings, budget: int
+) -> int:
     query.kept, query.skipped = skip_frequent(seeds.lookups, query.seeds, budget, seeds.class_totals)
     anchors = list_anchors(table, seeds.minimizers, seeds.lookups, query.seeds, starts[-1], seeds.anchors)
     query.work += query.seeds + anchors
@@ -177,7 +190,7 @@ def _find_chains(query: Record, codes: Array, table: Table, starts: Array, setti
     count = query.work = 0
     weak = repetitive = False
     for effort in range(_SPARSE if limit < ALL_RANKS else _DENSE, _DEEP + 1):
-        query.window = window = (table.window + 3) // 4 if effort == _DEEP and weak else table.window
+        query.window = window = (table.window + 4) // 5 if effort == _DEEP and weak else table.window
         ranks, end = limit if effort == _SPARSE else ALL_RANKS, query.origin + query.length
         query.seeds = sketch(codes, query.origin, end, table.k, window, ranks, space.sketch, seeds.minimizers)
         look_up(table, seeds.minimizers, query.seeds, seeds.lookups)
@@ -188,7 +201,9 @@ def _find_chains(query: Record, codes: Array, table: Table, starts: Array, setti
         best = scratch.chains[scratch.keys[0] & (1 << RANK_BITS) - 1 if count else 0]
         query.sure = count > 0 and _is_sure(query, scratch.chains, scratch.keys, count, table.k)
         weak = query.length < _SHORT_QUERY and (count == 0 or best.rarity < 3 * table.k)
-        repetitive = query.skipped > (0.3 * best.score / table.k if count else 0)
+        repetitive = table.k * query.skipped > (
+            max(0.3 * best.score, 8 * (_lead(query, best) - table.k)) if count else 0
+        )
         if query.sure and (effort > _SPARSE or _reaches_ends(query, best, table.k)):
             break
         if effort == _DENSE and not weak and not repetitive:
@@ -198,7 +213,9 @@ def _find_chains(query: Record, codes: Array, table: Table, starts: Array, setti
 
 
 @inline
-def _weigh_chains(query: Record, count: int, reads: Reads, genome: Genome, k: int, settings: Settings, space: Workspace) -> int:
+def _weigh_chains(
+    query: Record, count: int, reads: Reads, genome: Genome, k: int, settings: Settings, space: Workspace
+) -> int:
     """Traces the chains that are worth it, ranks them by evidence in the keys, and returns their number."""
     chains, keys, runs = space.chaining.chains, space.chaining.keys, space.runs
     top = chains[keys[0] & (1 << RANK_BITS) - 1].score
@@ -255,7 +272,12 @@ def _keep_candidates(
 @routine
 def _count_edits_if_close(query: Record, found: Candidates, read_planes: Array, genome: Genome, front: Array) -> None:
     chains = found.chains[query.first_chain : query.first_chain + query.chain_count]
-    tie = not query.sure and len(chains) > 1 and chains[0].run_count >= _LONG_CHAIN and query.rival >= _CLOSE * chains[0].score
+    tie = (
+        not query.sure
+        and len(chains) > 1
+        and chains[0].run_count >= _LONG_CHAIN
+        and query.rival >= _CLOSE * chains[0].score
+    )
     for rank in range(len(chains)):
         chain = chains[rank]
         close = tie and rank < RIVALS and chain.score >= _CLOSE * chains[0].score
@@ -263,7 +285,9 @@ def _count_edits_if_close(query: Record, found: Candidates, read_planes: Array, 
 
 
 @kernel
-def _search(reads: Reads, table: Table, genome: Genome, settings: Settings, space: Workspace, out: Candidates, done: Array) -> None:
+def _search(
+    reads: Reads, table: Table, genome: Genome, settings: Settings, space: Workspace, out: Candidates, done: Array
+) -> None:
     """Searches until `out.runs` could overflow. `done` counts the queries, chains and runs so far."""
     while done[0] < len(out.queries) and done[2] + len(space.runs) <= len(out.runs):
         query = out.queries[done[0]]
@@ -273,7 +297,7 @@ def _search(reads: Reads, table: Table, genome: Genome, settings: Settings, spac
             count = _weigh_chains(query, count, reads, genome, table.k, settings, space)
             done[2] = _keep_candidates(query, count, space.chaining, space.runs, settings.candidates, out, done[2])
         for index in range(done[1], done[1] + query.chain_count):
-            start, end = np.int64(out.chains[index].read_start), out.chains[index].read_end - table.k + 1
+            start, end = wide(out.chains[index].read_start), out.chains[index].read_end - table.k + 1
             tried = _seeds_tried(space.seeds.minimizers, space.seeds.lookups, query.seeds, start, end)
             out.chains[index].tried = tried * (query.window + 1) / (table.window + 1)
         _count_edits_if_close(query, out, reads.planes, genome, space.front)

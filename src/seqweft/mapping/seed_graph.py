@@ -16,13 +16,14 @@ from seqweft.mapping.chaining import gap_cost
 from seqweft.mapping.search import RIVALS, Candidates
 
 CHAIN_FEATURES = 30
+EDITS_COUNTED = 26  # the chain feature that says so
 NODE_FEATURES = 14
 EDGE_FEATURES = 8
 NEIGHBOURS = 2  # the run before and the run after
 
 
 class SeedGraphs(NamedTuple):
-    """The graphs of several queries. A node is a run of one candidate; its edges lead to the co-linear runs beside it."""
+    """Several queries' graphs. A node is a run of one candidate; its edges lead to the co-linear runs beside it."""
 
     nodes: Array  # [node, NODE_FEATURES]
     neighbours: Array  # [node, NEIGHBOURS]; the node itself where it has none
@@ -100,7 +101,7 @@ def _describe_chains(found: Candidates, chosen: Array, read_planes: Array, k: in
             features[25] = min(max(k - 15, -2), 4) / 4
             if best.edits >= 0:
                 extra = min(chain.edits - fewest, 12) if chain.edits >= 0 else 12
-                features[26], features[27], features[28] = 1, extra / 3, _log(extra)
+                features[EDITS_COUNTED], features[27], features[28] = 1, extra / 3, _log(extra)
                 features[29] = min(10 * fewest / query.length, 3)
 
 

@@ -3,7 +3,7 @@
 import numpy as np
 
 from seqweft.core import simd
-from seqweft.core.jit import Array, Records, inline, kernel, record_type, routine
+from seqweft.core.jit import Array, Records, inline, kernel, record_type, routine, wide
 from seqweft.mapping.index import ENTRY_SLACK, PLACE_BITS, Table
 from seqweft.mapping.reference import MIRROR
 
@@ -46,8 +46,8 @@ def look_up(table: Table, seeds: Records, count: int, lookups: Records) -> None:
         seed = lead - _AHEAD
         if 0 <= seed < count:
             bucket = seeds[seed].key >> table.bucket_shift
-            start = min(np.int64(buckets[bucket]), last)
-            lookups[seed].first, lookups[seed].count = start, min(np.int64(buckets[bucket + 1]), last) - start
+            start = min(wide(buckets[bucket]), last)
+            lookups[seed].first, lookups[seed].count = start, min(wide(buckets[bucket + 1]), last) - start
             simd.prefetch(entries, start)
             simd.prefetch(entries, start + ENTRY_SLACK - 1)
         seed -= _AHEAD
@@ -113,7 +113,7 @@ def list_anchors(table: Table, seeds: Records, lookups: Records, count: int, siz
     for seed in range(count):
         lookup = lookups[seed]
         for entry in range(lookup.first, lookup.first + lookup.count):
-            place = np.int64(table.entries[entry]) & (1 << PLACE_BITS) - 1
+            place = wide(table.entries[entry]) & (1 << PLACE_BITS) - 1
             position = min(place >> 1, size - table.k)  # a damaged index must not lead outside the reference
             anchor = anchors[total]
             anchor.target = position if place & 1 == seeds[seed].reverse else MIRROR - position - table.k

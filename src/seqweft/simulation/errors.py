@@ -28,13 +28,19 @@ PROFILES = {
 _PATCH = 24  # bases
 
 
-def corrupt(codes: Array, offsets: Array, profile: ErrorProfile, rng: np.random.Generator) -> tuple[Array, Array, Array]:
+def corrupt(
+    codes: Array, offsets: Array, profile: ErrorProfile, rng: np.random.Generator
+) -> tuple[Array, Array, Array]:
     """Noisy copies of the sequences `codes[offsets[i]:offsets[i + 1]]`: their codes, Phred qualities and offsets."""
     repeats = np.diff(codes.astype(np.int8), prepend=-1) == 0
     third = repeats & np.roll(repeats, 1)
     weights = np.where(third | np.roll(third, -1) | np.roll(third, -2), np.float32(profile.homopolymer), np.float32(1))
     weights *= np.repeat(rng.lognormal(0, profile.patchiness, len(codes) // _PATCH + 1), _PATCH)[: len(codes)]
-    read_rates = profile.rate * rng.lognormal(0, profile.spread, len(offsets) - 1) / (1 + profile.long_indels * (1 - profile.substituted))
+    read_rates = (
+        profile.rate
+        * rng.lognormal(0, profile.spread, len(offsets) - 1)
+        / (1 + profile.long_indels * (1 - profile.substituted))
+    )
     rates = np.repeat((read_rates / weights.mean()).astype(np.float32), np.diff(offsets)) * weights
     np.clip(rates, 1e-9, 0.6, out=rates)
     places = np.flatnonzero(rng.random(len(codes), np.float32) < rates)

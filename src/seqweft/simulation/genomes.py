@@ -34,7 +34,9 @@ def random_bases(length: int, gc: float, rng: np.random.Generator) -> Array:
     base_of_byte = np.searchsorted(128 * np.cumsum([1 - gc, gc, gc]), np.arange(256) + 0.5).astype(np.uint8)
     codes = np.empty(length, np.uint8)
     for start in range(0, length, _CHUNK):
-        codes[start : start + _CHUNK] = base_of_byte[rng.integers(256, size=min(_CHUNK, length - start), dtype=np.uint8)]
+        codes[start : start + _CHUNK] = base_of_byte[
+            rng.integers(256, size=min(_CHUNK, length - start), dtype=np.uint8)
+        ]
     return codes
 
 

@@ -54,11 +54,18 @@ def simulate_reads(
 
 
 def _simulate_batch(
-    reference: Reference, contigs: list[str], foreign: Reference | None, recipe: ReadRecipe, numbers: range, rng: np.random.Generator
+    reference: Reference,
+    contigs: list[str],
+    foreign: Reference | None,
+    recipe: ReadRecipe,
+    numbers: range,
+    rng: np.random.Generator,
 ) -> tuple[Batch, list[Placement]]:
     shape = 1 / max(recipe.length_spread, 1e-9) ** 2
     lengths = np.maximum(np.rint(rng.gamma(shape, recipe.length / shape, len(numbers))), _SHORTEST).astype(int)
-    kinds = np.searchsorted(np.cumsum([recipe.junk, recipe.foreign, recipe.chimeric]), rng.random(len(numbers)), "right")
+    kinds = np.searchsorted(
+        np.cumsum([recipe.junk, recipe.foreign, recipe.chimeric]), rng.random(len(numbers)), "right"
+    )
     segments, origins, first_segments = [], [], [0]
     for length, kind in zip(lengths.tolist(), kinds.tolist(), strict=True):
         if kind < 2:
@@ -71,7 +78,9 @@ def _simulate_batch(
                 segments.append(codes)
                 origins.append(origin)
         first_segments.append(len(segments))
-    codes, qualities, offsets = corrupt(np.concatenate(segments), np.cumsum([0, *map(len, segments)]), recipe.errors, rng)
+    codes, qualities, offsets = corrupt(
+        np.concatenate(segments), np.cumsum([0, *map(len, segments)]), recipe.errors, rng
+    )
 
     names, truth, ends = [f"read{number + 1}" for number in numbers], [], offsets.tolist()
     for read, name in enumerate(names):
@@ -85,7 +94,9 @@ def _simulate_batch(
             on_read = (name, end - base, ends[segment] - base, ends[segment + 1] - base)
             truth.append(Placement(*on_read, reverse, contigs[contig], size, start, start + len(segments[segment]), 60))
     batch = make_batch([b""] * len(names), [name.encode() for name in names])._replace(
-        text=np.pad(LETTERS[codes], (0, SLACK)), qualities=np.pad(qualities + 33, (0, SLACK)), offsets=offsets[first_segments]
+        text=np.pad(LETTERS[codes], (0, SLACK)),
+        qualities=np.pad(qualities + 33, (0, SLACK)),
+        offsets=offsets[first_segments],
     )
     return batch, truth
 
@@ -117,7 +128,9 @@ def write_reads(simulated: Iterator[tuple[Batch, list[Placement]]], reads: Path 
         for batch, origins in simulated:
             for read in range(batch.size):
                 span = slice(*batch.offsets[read : read + 2])
-                file.write(b"@%s\n%s\n+\n%s\n" % (batch.name(read).encode(), batch.text[span].data, batch.qualities[span].data))
+                file.write(
+                    b"@%s\n%s\n+\n%s\n" % (batch.name(read).encode(), batch.text[span].data, batch.qualities[span].data)
+                )
             lines.append("".join(map(placement_line, origins)).encode())
         if truth:
             with open_output(truth) as origins_file:

@@ -1,0 +1,63 @@
+from collections import defaultdict
+
+import numpy as np
+import pytest
+from helpers import codes_of, dna, index_of
+
+from seqweft.core.minimizers import ALL_RANKS, MINIMIZER, SketchScratch, sketch
+from seqweft.errors import SeqweftError
+from seqweft.mapping import index as index_module
+from seqweft.mapping import reference as reference_module
+from seqweft.mapping.index import open_index
+from seqweft.mapping.seeding import LOOKUP, look_up
+
+CONTIGS = [
+    dna(9000, 1) + "N" * 70 + dna(300, 2) * 40,
+    "",
+    "acgtRYnn" + dna(500, 3).lower(),
+    "N",
+    dna(5, 4),
+    dna(7000, 5),
+]
+
+
+def minimizers(sequence, table):
+    out = np.empty(len(sequence), MINIMIZER)
+    scratch = SketchScratch.create()
+    return out[: sketch(codes_of(sequence), 0, len(sequence), table.k, table.window, ALL_RANKS, scratch, out)]
+
+
+@pytest.mark.parametrize("chunk", [1000, 1 << 20])
+def test_holds_every_base_and_minimizer(chunk, monkeypatch, tmp_path):
+    monkeypatch.setattr(index_module, "_CHUNK", chunk)
+    monkeypatch.setattr(reference_module, "_CHUNK", chunk)
+    index_of(*CONTIGS, threads=2).save(tmp_path / "index")
+    index = open_index(tmp_path / "index")
+    for number, contig in enumerate(CONTIGS):
+        assert index.reference.sequence(number, 0, len(contig)) == contig.upper().replace("RY", "NN")
+
+    seeds, places = minimizers("".join(contig + "N" for contig in CONTIGS), index.table), defaultdict(list)
+    for key, position, reverse in seeds.tolist():
+        places[key].append(2 * position + reverse)
+    seeds = np.concatenate([seeds, minimizers(dna(3000, 9), index.table)])
+    lookups = np.empty(len(seeds), LOOKUP)
+    look_up(index.table, seeds, len(seeds), lookups)
+    for key, (first, count) in zip(seeds["key"].tolist(), lookups.tolist(), strict=True):
+        assert (index.table.entries[first : first + count] % 2**36).tolist() == places[key]
+
+
+def test_another_version_or_setting_and_damage_are_refused(tmp_path, monkeypatch):
+    path = tmp_path / "index"
+    index_of(dna(2000)).save(path)
+    with pytest.raises(SeqweftError, match="preset map-ont, not map-hifi"):
+        open_index(path, "map-hifi")
+    content = path.read_bytes()
+    for damaged in (content[:10], content[:100], content[:-1], content.replace(b'"k": 13', b'"k": 15')):
+        path.write_bytes(damaged)
+        with pytest.raises(SeqweftError, match="damaged"):
+            open_index(path)
+    with monkeypatch.context() as patch:
+        patch.setattr(index_module, "FORMAT_VERSION", 99)
+        index_of(dna(2000)).save(path)
+    with pytest.raises(SeqweftError, match="format version 99"):
+        open_index(path)
