@@ -5,7 +5,8 @@ import pytest
 from helpers import batch_of, dna, index_of, noisy, revcomp
 
 from seqweft.mapping.index import build_index
-from seqweft.mapping.mapper import MapOptions, Mapper, prepare
+from seqweft.mapping.mapper import Mapper, prepare
+from seqweft.mapping.options import MapOptions
 from seqweft.mapping.presets import PRESETS
 from seqweft.simulation.errors import PROFILES
 from seqweft.simulation.genomes import STYLES, generate_genome

@@ -1,22 +1,61 @@
 """`seqweft map`."""
 
+import re
+import shlex
+import sys
 import time
 from pathlib import Path
+from typing import Any
 
 import click
 
+from seqweft import __version__
 from seqweft.cli.common import PATH, announce_compiling, progress_bar, quiet_option, say, threads_option
+from seqweft.mapping.options import MapOptions
 from seqweft.mapping.presets import CHAINERS, DEFAULT_PRESET, PRESETS
 
 
-@click.command("map")
+class Numbers(click.ParamType):
+    """One number, or up to two with a comma, as minimap2 writes them: 500, 20k, 1.5M, 4G."""
+
+    def __init__(self, most: int) -> None:
+        self.most, self.name = most, "N" + "[,N]" * (most - 1)
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        parts = [re.fullmatch(r"(\d+\.?\d*(?:e\d)?)([kmg]?)", part.lower()) for part in value.split(",")]
+        numbers = [round(float(part[1]) * 1000 ** "_kmg".index(part[2] or "_")) for part in parts if part]
+        if not len(parts) == len(numbers) <= self.most:
+            self.fail(f"{value!r} is not of the form {self.name}", param, ctx)
+        return numbers[0] if self.most == 1 else tuple(numbers)
+
+
+class MapCommand(click.Command):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        try:
+            # As in minimap2, --cs takes a value only after an equals sign.
+            return super().parse_args(ctx, ["--cs=short" if word == "--cs" else word for word in args])
+        except click.NoSuchOption as unknown:
+            raise click.UsageError(
+                f"option {unknown.option_name} is not implemented; see `seqweft map --help`"
+            ) from None
+
+
+@click.command("map", cls=MapCommand)
 @click.argument("reference", type=PATH)
 @click.argument("reads", type=PATH, nargs=-1)
 @click.option(
     "-x", "preset", metavar="PRESET", help=f"{', '.join(PRESETS)}.  [default: the index's, or {DEFAULT_PRESET}]"
 )
-@click.option("-o", "output", type=PATH, help="Write here, not to standard output.")
+@click.option("-a", "sam", is_flag=True, help="Align base by base, and write SAM.")
+@click.option("-c", "cigar", is_flag=True, help="Align base by base, and add the CIGAR to the PAF.")
+@click.option("-o", "output", type=PATH, help="Write here, not to standard output; BAM if it ends in .bam.")
+@click.option("--sort", is_flag=True, help="Sort and index the BAM.")
 @click.option("-d", "saved_index", type=PATH, help="Save the index here; it can then stand in for REFERENCE.")
+@threads_option
+@quiet_option
+@click.option(
+    "--circular", metavar="NAME[,NAME]", multiple=True, help="Contigs that reads may wrap around; implies -c."
+)
 @click.option(
     "--chainer",
     type=click.Choice(CHAINERS),
@@ -25,46 +64,115 @@ from seqweft.mapping.presets import CHAINERS, DEFAULT_PRESET, PRESETS
     help="Ask the network about unsure reads, about none, or about all.",
 )
 @click.option("--model", type=PATH, help="A network from `seqweft train chainer`.")
-@threads_option
-@quiet_option
+@click.option("-k", type=int, help="Seed length.  [default: by preset and reference size]")
+@click.option("-w", "window", type=int, help="Minimizer window.")
+@click.option("--secondary", type=bool, default=True, metavar="yes|no", help="Report secondary hits.  [default: yes]")
+@click.option(
+    "-N", "secondaries", type=int, default=MapOptions.secondaries, show_default=True, help="At most this many."
+)
+@click.option(
+    "-p",
+    "secondary_ratio",
+    type=float,
+    default=MapOptions.secondary_ratio,
+    show_default=True,
+    help="Their least score / the primary's.",
+)
+@click.option("-g", "max_gap", type=Numbers(1), help="The longest stretch without seeds in a chain.")
+@click.option(
+    "-r", "bandwidths", type=Numbers(2), help="Alignment bandwidth, and the longest indel.  [default: 500,20k]"
+)
+@click.option("-z", "z_drop", type=Numbers(2), help="Z-drop, and that for inversions.  [default: 400,200]")
+@click.option("-A", "match", type=int, help="Match score.")
+@click.option("-B", "mismatch", type=int, help="Mismatch penalty.")
+@click.option("-O", "gap_open", type=Numbers(2), help="Gap open penalties, for short and long gaps.")
+@click.option("-E", "gap_extend", type=Numbers(2), help="Gap extension penalties.")
+@click.option("-R", "read_group", metavar="LINE", help=r"Read group, as '@RG\tID:name\tSM:sample'.")
+@click.option("-y", "copy_comments", is_flag=True, help="Copy the SAM tags in FASTA or FASTQ comments.")
+@click.option("-Y", "soft_clip", is_flag=True, help="Soft-clip supplementary records.")
+@click.option("-L", "long_cigar_tag", is_flag=True, help="Move a CIGAR of over 65,535 operations to the CG tag.")
+@click.option("--MD", "md", is_flag=True, help="Add the MD tag.")
+@click.option(
+    "--cs", type=click.Choice(["none", "short", "long"]), default="none", help="Add the cs tag: --cs or --cs=long."
+)
+@click.option("--eqx", is_flag=True, help="Write = and X for M.")
+@click.option("--sam-hit-only", is_flag=True, help="Leave unmapped reads out of SAM.")
+@click.option("--paf-no-hit", is_flag=True, help="List unmapped reads in PAF.")
+@click.option("-K", "batch_bytes", type=Numbers(1), default="4M", help="The most input in a batch.  [default: 4M]")
+@click.option("-I", type=Numbers(1), expose_value=False, help="Has no effect: the index is never split.")
+@click.version_option(__version__, "-V", "--version", message="%(version)s")
 def map_command(
-    reference: Path,
-    reads: tuple[Path, ...],
-    preset: str | None,
-    output: Path | None,
-    saved_index: Path | None,
-    chainer: str,
-    model: Path | None,
-    threads: int,
-    quiet: bool,
+    reference: Path, reads: tuple[Path, ...], saved_index: Path | None, threads: int, quiet: bool, **given: Any
 ) -> None:
-    """Place long READS on a REFERENCE, and write PAF.
+    """Place long READS on a REFERENCE, and write PAF, SAM or BAM.
 
-    READS are FASTA or FASTQ files, plain or compressed; folders of them; or - for standard input.
+    READS are FASTA or FASTQ files, plain or compressed; BAM files; folders of them; or - for standard input.
     """
     from seqweft.io.atomic import refuse_to_overwrite
     from seqweft.io.reads import list_files
     from seqweft.mapping.index import open_index
-    from seqweft.mapping.mapper import MapOptions, Mapper
+    from seqweft.mapping.mapper import Mapper
     from seqweft.mapping.pipeline import map_files
 
     if not reads and not saved_index:
         raise click.UsageError("give READS to map (- for standard input), or -d to save an index")
     started = time.monotonic()
     announce_compiling(quiet)
+    output = _output(given)
+    options = _options(given, output.style)
     files = list_files(reads)
-    refuse_to_overwrite([output, saved_index], [reference, model, *files])
-    index = open_index(reference, preset, threads=threads)
+    refuse_to_overwrite([output.path, saved_index], [reference, options.model, *files])
+    index = open_index(reference, given["preset"], given["k"], given["window"], threads)
     if saved_index:
         index.save(saved_index)
     if not reads:
         say(f"indexed {index.reference.contig_lengths().sum():,} bases in {time.monotonic() - started:.1f} s", quiet)
         return
-    mapper = Mapper(index, MapOptions(chainer, model))
+    mapper = Mapper(index, options)
     with progress_bar("reads", quiet) as advance:
-        totals = map_files(mapper, files, output, threads, lambda added: advance(added.reads))
+        totals = map_files(
+            mapper, files, output, threads, max(given["batch_bytes"], 1), lambda added: advance(added.reads)
+        )
     say(
         f"mapped {totals.mapped:,} of {totals.reads:,} reads ({totals.bases / 1e6:,.1f} Mb) in "
         f"{time.monotonic() - started:.1f} s; the network was asked {totals.asked:,} times",
         quiet,
+    )
+
+
+def _output(given: dict[str, Any]) -> Any:
+    from seqweft.mapping.details import Style
+    from seqweft.mapping.pipeline import Output, is_bam
+
+    sam = given["sam"] or is_bam(given["output"])
+    style = Style(
+        sam=sam,
+        cigar=given["cigar"] or bool(given["circular"]),
+        cs=["none", "short", "long"].index(given["cs"]),
+        unmapped=not given["sam_hit_only"] if sam else given["paf_no_hit"],
+        **{name: given[name] for name in ("md", "eqx", "soft_clip", "long_cigar_tag")},
+    )
+    command = shlex.join(["seqweft", *_without_threads(sys.argv[1:])])
+    return Output(given["output"], style, given["sort"], given["read_group"], given["copy_comments"], command)
+
+
+def _without_threads(words: list[str]) -> list[str]:
+    """So that the header too is the same for any number of threads."""
+    flags = ("-t", "--threads")
+    return [
+        word
+        for before, word in zip(["", *words], words, strict=False)
+        if before not in flags and not re.fullmatch(r"-t\d*|--threads(=\d+)?", word)
+    ]
+
+
+def _options(given: dict[str, Any], style: Any) -> MapOptions:
+    same = {name: given[name] for name in ("chainer", "model", "secondary_ratio", "max_gap", "match", "mismatch")}
+    pairs = {name: (given[name] * 2)[:2] for name in ("z_drop", "gap_open", "gap_extend") if given[name]}
+    bandwidths: dict[str, Any] = dict(zip(("bandwidth", "max_shift"), given["bandwidths"] or (), strict=False))
+    return MapOptions(
+        secondaries=given["secondaries"] * given["secondary"],
+        align=bool(style.sam or style.cigar or style.cs or style.md),
+        circular=tuple(name for names in given["circular"] for name in names.split(",")),
+        **same | pairs | bandwidths,
     )

@@ -9,12 +9,14 @@ planes  32 bases in an int64: their codes' low bits in the low half, their high 
 import numpy as np
 
 from seqweft.core import simd
-from seqweft.core.jit import Array, inline, kernel
+from seqweft.core.jit import Array, inline, kernel, routine
 from seqweft.core.simd import LANES
 
 UNKNOWN = 4
 SLACK = 4 * LANES  # elements past the last base that kernels may touch
 LOW_HALF = 0xFFFFFFFF
+NUCLEOTIDES = b"ACGTURYKMSWBDHVNX.-acgturykmswbdhvnx"
+COMPLEMENTS = bytes.maketrans(NUCLEOTIDES, b"TGCAAYRMKSWVHDBNX.-tgcaayrmkswvhdbnx")
 LETTERS = np.frombuffer(b"ACGTN", np.uint8)
 
 
@@ -80,6 +82,22 @@ def unpack(planes: Array, unknown_runs: Array, start: int, end: int, codes: Arra
         for position in range(max(start, unknown_runs[run]), min(end, unknown_runs[run + 1])):
             codes[position - start] = UNKNOWN
         run += 2
+
+
+@routine
+def copy_bases(codes: Array, start: int, count: int, backwards: bool, complement: bool, out: Array, at: int) -> None:
+    """Copies `codes[start:start + count]` to `out[at:]`, and may overwrite 32 more places there."""
+    flip, done = 3 * complement, 0
+    while done < count and (not backwards or start + count - done >= LANES):
+        code = (
+            simd.reverse(simd.load(codes, start + count - done - LANES))
+            if backwards
+            else simd.load(codes, start + done)
+        )
+        simd.store(out, at + done, simd.minimum(code ^ flip, UNKNOWN))
+        done += LANES
+    for offset in range(done, count):
+        out[at + offset] = min(codes[start + count - 1 - offset] ^ flip, UNKNOWN)
 
 
 @inline

@@ -180,6 +180,24 @@ def where(typing: Any, mask: Any, chosen: Any, otherwise: Any) -> Any:
 
 
 @intrinsic
+def reverse(typing: Any, vector: Any) -> Any:
+    """The lanes in the opposite order."""
+    order = ir.VectorType(_INT32, LANES)(list(range(LANES))[::-1])
+    return vector(vector), lambda context, builder, _, given: builder.shuffle_vector(given[0], given[0], order)
+
+
+@intrinsic
+def largest(typing: Any, vector: Any) -> Any:
+    """The largest lane of a signed vector."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        name = f"llvm.vector.reduce.smax.v{LANES}i{vector.width}"
+        return builder.sext(_call(builder, name, ir.IntType(vector.width), arguments[0]), ir.IntType(64))
+
+    return types.int64(vector), emit
+
+
+@intrinsic
 def to_bits(typing: Any, mask: Any) -> Any:
     """A mask as an integer; lane 0 is the lowest bit."""
 

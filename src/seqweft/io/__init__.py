@@ -1,1 +1,1 @@
-"""Sequence files in; PAF and binary arrays out."""
+"""Sequence files in; alignments and binary arrays out."""

@@ -11,10 +11,10 @@ import numpy as np
 
 from seqweft.core import simd
 from seqweft.core.jit import Array, inline, kernel
+from seqweft.core.sequences import NUCLEOTIDES
 from seqweft.core.simd import LANES
 from seqweft.core.text import put_bytes
 
-NUCLEOTIDES = b"ACGTURYKMSWBDHVNX.-acgturykmswbdhvnx"
 _IS_NUCLEOTIDE = np.isin(np.arange(256), list(NUCLEOTIDES))
 _NEWLINE, _RETURN, _TAB, _SPACE = b"\n\r\t "
 _FASTA, _FASTQ, _PLUS = b">@+"
@@ -38,6 +38,7 @@ class Batch(NamedTuple):
     headers: Array  # the header lines, without their first character
     header_offsets: Array
     name_ends: Array  # where in `headers` each name ends; a comment follows, after one separator
+    tagged: bool = False  # the comments are the tags of SAM or BAM records
 
     @property
     def size(self) -> int:

@@ -4,12 +4,12 @@ import io
 from collections.abc import Iterator
 from itertools import chain
 from pathlib import Path
-from typing import NamedTuple
+from typing import BinaryIO, NamedTuple
 
+from seqweft.core.cigar import HARD_CLIP, SOFT_CLIP
 from seqweft.errors import SeqweftError
-from seqweft.io.reads import display_name, open_input
-
-_SAM_HEADERS = ("@HD\t", "@SQ\t", "@PG\t", "@RG\t", "@CO\t", "BAM\1")
+from seqweft.io import bam
+from seqweft.io.reads import display_name, naming_damage, open_input
 
 
 class Placement(NamedTuple):
@@ -36,10 +36,10 @@ def placement_line(place: Placement) -> str:
 def read_placements(path: Path) -> dict[str, list[Placement]]:
     """Each read's placements in the file's order, without the secondary ones."""
     placements: dict[str, list[Placement]] = {}
-    with open_input(path) as stream:
-        lines = io.TextIOWrapper(stream, encoding="utf-8-sig", errors="replace")
-        first = lines.readline()
-        for place in _from_sam(path) if first.startswith(_SAM_HEADERS) else _from_paf(chain([first], lines), path):
+    with open_input(path) as stream, naming_damage(display_name(path)):
+        start = stream.readline()
+        lines = chain(start.decode("utf-8-sig", "replace").splitlines(), io.TextIOWrapper(stream, "utf-8", "replace"))
+        for place in _from_sam(path, start, stream) if start.startswith(bam.SIGNATURES) else _from_paf(lines, path):
             placements.setdefault(place.read, []).append(place)
     return placements
 
@@ -58,30 +58,17 @@ def _from_paf(lines: Iterator[str], path: Path) -> Iterator[Placement]:
         yield Placement(fields[0], length, read_start, read_end, reverse, contig, size, start, end, mapq)
 
 
-def _from_sam(path: Path) -> Iterator[Placement]:
-    import pysam
-
-    if not path.is_file():
-        raise SeqweftError(f"{display_name(path)}: SAM or BAM must be given as a file here, not through a pipe")
-    pysam.set_verbosity(0)
-    try:
-        with pysam.AlignmentFile(str(path), check_sq=False) as file:
-            for record in file.fetch(until_eof=True):
-                name, length = record.query_name or "", record.infer_read_length() or record.query_length
-                if record.is_unmapped or not record.cigartuples:
-                    yield Placement(name, length)
-                elif not record.is_secondary:
-                    cigar = record.cigartuples[:: -1 if record.is_reverse else 1]
-                    left, right = (sum(size for kind, size in end if kind in (4, 5)) for end in (cigar[:1], cigar[-1:]))
-                    contig = record.reference_name or ""
-                    on_contig = (
-                        contig,
-                        file.get_reference_length(contig),
-                        record.reference_start,
-                        record.reference_end or 0,
-                    )
-                    yield Placement(
-                        name, length, left, length - right, record.is_reverse, *on_contig, record.mapping_quality
-                    )
-    except (OSError, ValueError) as error:
-        raise SeqweftError(f"{path}: is damaged or truncated ({error})") from error
+def _from_sam(path: Path, start: bytes, rest: BinaryIO) -> Iterator[Placement]:
+    with bam.open_alignments(path, display_name(path), start, rest) as file:
+        for record in file.records:
+            name, length = record.query_name, record.infer_read_length() or record.query_length
+            if record.is_unmapped or not record.cigartuples:
+                yield Placement(name, length)
+            elif not record.is_secondary:
+                cigar = record.cigartuples[:: -1 if record.is_reverse else 1]
+                left, right = (size * (kind in (SOFT_CLIP, HARD_CLIP)) for kind, size in (cigar[0], cigar[-1]))
+                contig = (record.reference_name, file.header.get_reference_length(record.reference_name))
+                span = (record.reference_start, record.reference_end)
+                yield Placement(
+                    name, length, left, length - right, record.is_reverse, *contig, *span, record.mapping_quality
+                )

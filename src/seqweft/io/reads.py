@@ -5,10 +5,10 @@ import re
 import zlib
 from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Iterable, Iterator, Sequence
-from contextlib import contextmanager
-from itertools import accumulate
+from contextlib import ExitStack, contextmanager
+from itertools import accumulate, chain, islice
 from pathlib import Path
-from typing import BinaryIO
+from typing import BinaryIO, NamedTuple
 
 import numpy as np
 from isal.igzip_lib import IsalError
@@ -18,12 +18,13 @@ from seqweft.core.jit import Array
 from seqweft.core.sequences import SLACK
 from seqweft.core.simd import LANES
 from seqweft.errors import SeqweftError
+from seqweft.io import bam
 from seqweft.io.atomic import STANDARD_STREAM
 from seqweft.io.fastx import Batch, Outcome, split_records
 
 BATCH_BYTES = 4 << 20
 BATCH_RECORDS = 8192
-_SEQUENCE_FILE = re.compile(r"[^.].*\.(fa|fasta|fna|fas|fq|fastq)(\.(gz|bgz|bz2|xz))?", re.IGNORECASE)
+_SEQUENCE_FILE = re.compile(r"[^.].*\.(fa|fasta|fna|fas|fq|fastq|bam)(\.(gz|bgz|bz2|xz))?", re.IGNORECASE)
 # Up to ten lines of words above the first header; a line that could be bases is never skipped.
 _TITLE = re.compile(rb"(?:(?![>@]|[A-Za-z]{12}|[ACGTNacgtn]+\s*[\r\n])[^\r\n\0]{0,300}(?:\r\n?|\n)){1,10}?(?=[>@])")
 
@@ -52,52 +53,112 @@ def list_files(paths: Iterable[Path]) -> list[Path]:
 @contextmanager
 def open_input(path: Path) -> Iterator[BinaryIO]:
     """A file or standard input, decompressed if need be."""
-    with open(0 if path == STANDARD_STREAM else path, "rb", closefd=path != STANDARD_STREAM) as raw:
-        try:
-            with xopen(raw, "rb", threads=0) as stream:
-                yield stream
-        except EOFError as error:
-            raise SeqweftError(f"{display_name(path)}: the compressed file is truncated") from error
-        except (IsalError, zlib.error, lzma.LZMAError, OSError) as error:  # type: ignore[misc]
-            if getattr(error, "errno", None):
-                raise
-            raise SeqweftError(f"{display_name(path)}: the compressed file is corrupt ({error})") from error
+    is_stdin = path == STANDARD_STREAM
+    with open(0 if is_stdin else path, "rb", closefd=not is_stdin) as raw, xopen(raw, "rb", threads=0) as stream:
+        yield stream
+
+
+@contextmanager
+def naming_damage(name: str) -> Iterator[None]:
+    """Around reads from `open_input`."""
+    try:
+        yield
+    except EOFError as error:
+        raise SeqweftError(f"{name}: the compressed file is truncated") from error
+    except (IsalError, zlib.error, lzma.LZMAError, OSError) as error:  # type: ignore[misc]
+        raise SeqweftError(f"{name}: is corrupt or unreadable ({error})") from error
+
+
+class ReadFile(NamedTuple):
+    header: list[str]  # the lines of a SAM or BAM header that outlive a new alignment
+    batches: Iterator[Batch]
+
+
+@contextmanager
+def open_reads(path: Path, qualities: bool = False, batch_bytes: int = BATCH_BYTES) -> Iterator[ReadFile]:
+    """FASTA, FASTQ, SAM or BAM, whichever the content says. The batches depend on nothing but the file."""
+    name = display_name(path)
+    with open_input(path) as stream:
+        with naming_damage(name):
+            start = stream.read(4096).removeprefix(BOM_UTF8)
+        if start.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):
+            raise SeqweftError(f"{name}: is UTF-16 text; save it as UTF-8 or ASCII")
+        if start.startswith(b"CRAM"):
+            raise SeqweftError(f"{name}: CRAM is not read; convert it with `samtools view -b`")
+        if start.startswith(bam.SIGNATURES):
+            with bam.open_alignments(path, name, start, stream) as file:
+                yield ReadFile(
+                    bam.inherited_header(file), _from_records(bam.as_fastq(file), name, qualities, batch_bytes)
+                )
+        else:
+            title = _TITLE.match(start)
+            yield ReadFile([], _from_stream(start[title.end() if title else 0 :], stream, name, qualities, batch_bytes))
 
 
 def read_batches(paths: Iterable[Path], qualities: bool = False, batch_bytes: int = BATCH_BYTES) -> Iterator[Batch]:
-    """The records of FASTA or FASTQ files, in batches that depend on nothing but the files."""
     for path in paths:
-        with open_input(path) as stream:
-            yield from _parse(stream, display_name(path), qualities, batch_bytes)
+        with open_reads(path, qualities, batch_bytes) as file:
+            yield from file.batches
 
 
-def _parse(stream: BinaryIO, name: str, qualities: bool, batch_bytes: int) -> Iterator[Batch]:
-    start = stream.read(4096).removeprefix(BOM_UTF8)
-    if start.startswith((BOM_UTF16_LE, BOM_UTF16_BE)):
-        raise SeqweftError(f"{name}: is UTF-16 text; save it as UTF-8 or ASCII")
-    title = _TITLE.match(start)
-    left = np.frombuffer(start[title.end() if title else 0 :], np.uint8)
-    records = 0
-    while True:
+@contextmanager
+def open_all(paths: Sequence[Path], qualities: bool, batch_bytes: int = BATCH_BYTES) -> Iterator[ReadFile]:
+    """Several files as one, with all their headers known before the first batch. Only pipes stay open until then."""
+    with ExitStack() as pipes:
+        header, sources = [], []
+        for path in paths:
+            if path.is_file():
+                with open_reads(path) as file:
+                    sources.append(read_batches([path], qualities, batch_bytes))
+            else:
+                file = pipes.enter_context(open_reads(path, qualities, batch_bytes))
+                sources.append(file.batches)
+            header += file.header
+        yield ReadFile(header, chain.from_iterable(sources))
+
+
+def _from_stream(start: bytes, stream: BinaryIO, name: str, qualities: bool, batch_bytes: int) -> Iterator[Batch]:
+    left, records, final = np.frombuffer(start, np.uint8), 0, False
+    while not final:
         # A record longer than a batch doubles the buffer, so parsing it afresh each time stays linear.
         source = np.empty(len(left) + max(batch_bytes, len(left)) + LANES, np.uint8)
         source[: len(left)] = left
-        size = len(left) + stream.readinto(source[len(left) : -LANES].data)  # type: ignore[attr-defined]
+        with naming_damage(name):
+            size = len(left) + stream.readinto(source[len(left) : -LANES].data)  # type: ignore[attr-defined]
         final = size < len(source) - LANES
         source[size : size + LANES] = ord("\n")
-        left = source[:size]
-        count = BATCH_RECORDS
-        while count == BATCH_RECORDS:
-            batch = _empty_batch(len(left), qualities)
-            outcome, count, position = split_records(source[size - len(left) : size + LANES], final, batch)
-            if outcome != Outcome.DONE:
-                raise SeqweftError(f"{name}: {_describe(outcome, batch, count, records + count, left[position:])}")
-            left = left[position:]
-            records += count
-            if count:
-                yield _trimmed(batch, count)
-        if final:
-            return
+        left = source[: size + LANES]
+        while True:
+            batch, left = _split(left, final, name, records, qualities)
+            records += batch.size
+            if batch.size:
+                yield batch
+            if batch.size < BATCH_RECORDS:
+                break
+        left = left[:-LANES]
+
+
+def _from_records(records: Iterator[bytes], name: str, qualities: bool, batch_bytes: int) -> Iterator[Batch]:
+    count = 0
+    for first in records:
+        text = bytearray(first)
+        for record in islice(records, BATCH_RECORDS - 1):
+            text += record
+            if len(text) >= batch_bytes:
+                break
+        text += b"\n" * LANES
+        batch = _split(np.frombuffer(text, np.uint8), True, name, count, qualities)[0]
+        count += batch.size
+        yield batch._replace(tagged=True)
+
+
+def _split(source: Array, final: bool, name: str, earlier: int, qualities: bool) -> tuple[Batch, Array]:
+    """The next batch, and the rest of the source."""
+    batch = _empty_batch(len(source), qualities)
+    outcome, count, position = split_records(source, final, batch)
+    if outcome != Outcome.DONE:
+        raise SeqweftError(f"{name}: {_describe(outcome, batch, count, earlier + count, source[position:])}")
+    return _trimmed(batch, count), source[position:]
 
 
 def _empty_batch(size: int, qualities: bool) -> Batch:

@@ -15,7 +15,8 @@ from seqweft.io.placements import Placement, read_placements
 from seqweft.io.reads import read_batches
 from seqweft.mapping.decision import MOST_NODES
 from seqweft.mapping.index import Index, build_index
-from seqweft.mapping.mapper import MapOptions, Mapper, prepare
+from seqweft.mapping.mapper import Mapper, prepare
+from seqweft.mapping.options import MapOptions
 from seqweft.mapping.presets import PRESETS
 from seqweft.mapping.reference import MIRROR, Reference, read_reference
 from seqweft.mapping.search import QUERY, RIVALS, Reads
@@ -109,7 +110,7 @@ def _label(mapper: Mapper, reads: Reads, queries: Records, truth: Array, rng: np
 
 
 def _mapper(index: Index) -> tuple[Mapper, dict[str, int]]:
-    return Mapper(index, MapOptions("gnn")), {name: i for i, name in enumerate(index.reference.contig_names())}
+    return Mapper(index, MapOptions("gnn")), index.reference.contig_numbers()
 
 
 def aligned_examples(

@@ -246,6 +246,9 @@ def join_pieces(scratch: ChainScratch, count: int, starts: Array, max_gap: int, 
                 break
             piece = pieces[piece.previous]
         chain.read_start, chain.target_start = piece.read_start, piece.target_start
+        # Equal copies take turns to come first, so that depth does not pile up on one of them.
+        nudge = (chain.target_start * 0x2545F4914F6CDD1D >> 40 & 0xFF) / 0x8000
+        chain.score, chain.rarity = chain.score + nudge, chain.rarity + nudge
         keys[found] = descending_key(chain.rarity, found)
         found += 1
     sort_keys(keys, found)
@@ -254,7 +257,7 @@ def join_pieces(scratch: ChainScratch, count: int, starts: Array, max_gap: int, 
 
 @inline
 def descending_key(score: float, index: int) -> int:
-    return -int(16 * score) << RANK_BITS | index
+    return -int(0x8000 * score) << RANK_BITS | index
 
 
 @routine

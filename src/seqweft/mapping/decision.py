@@ -16,6 +16,7 @@ from seqweft.models.network import Network
 DECISION = record_type(
     rank=np.int32,  # of the chosen candidate
     error=np.float32,  # the probability that it is the wrong place
+    probabilities=(np.float32, RIVALS),  # of each candidate; all 0 if the seeds left no doubt
     asked=np.bool_,  # whether the network saw the query
     by_network=np.bool_,  # and decided
     changed=np.bool_,  # for another candidate than DP's
@@ -56,6 +57,7 @@ def decide(found: Candidates, read_planes: Array, index: Index, chainer: str, ne
     )
     ranks, errors = probabilities.argmax(axis=1), 1 - probabilities.max(axis=1)
     decisions["rank"][unsure], decisions["error"][unsure] = ranks, errors
+    decisions["probabilities"][unsure] = probabilities
     if chainer == "dp":
         return decisions
     ask = node_counts(found, unsure) <= MOST_NODES
@@ -82,6 +84,7 @@ def _ask_network(
         confident,
         ranks != plain,
     )
+    decisions["probabilities"][asked] = probabilities
     winners = (found.queries["first_chain"][asked] + ranks)[confident]
     first_nodes = np.searchsorted(graphs.owners, (rows * RIVALS + ranks)[confident])
     rechain(found, winners, first_nodes, seed_logits, np.empty(MOST_NODES), np.empty(MOST_NODES, np.int64))

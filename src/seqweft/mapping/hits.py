@@ -9,7 +9,7 @@ from seqweft.core.jit import Array, Record, Records, inline, kernel, record_type
 from seqweft.core.probes import PROBE_LENGTH, Probes, compare
 from seqweft.mapping.flanks import set_probe
 from seqweft.mapping.reference import LARGEST_REFERENCE, MIRROR, Genome, contig_bounds, contig_of
-from seqweft.mapping.search import QUERY, Candidates
+from seqweft.mapping.search import QUERY, RIVALS, Candidates
 
 HIT = record_type(
     read=np.int64,
@@ -33,8 +33,15 @@ HIT = record_type(
     matches=np.int64,
     columns=np.int64,
     priority=np.float64,  # orders a read's hits
+    probability=np.float64,  # of its chain, by the chainer
+    first_operation=np.int64,  # this and the rest are set by base alignment
+    operation_count=np.int64,
+    alignment_score=np.int64,
+    segment_score=np.int64,  # of its best stretch, with gaps at a logarithmic cost
+    unknown=np.int64,  # columns with an N
 )
 TOP_MAPQ = 60
+CONTENDER = 1e-4  # the least probability of a chain that could still turn out best
 SHORTEST_LEFTOVER = 100
 _TIE = 0.4  # from this probability of error on MAPQ is 0, which pipelines take to mean "as good elsewhere"
 _HOMOLOGOUS = 80  # evidence that chance does not give, so that a hit is reported even if it may be the wrong copy
@@ -50,9 +57,19 @@ def mapping_quality(error: float) -> int:
 
 @kernel
 def collect_hits(
-    found: Candidates, decisions: Records, offsets: Array, k: int, secondaries: int, ratio: float, hits: Records
+    found: Candidates,
+    decisions: Records,
+    offsets: Array,
+    k: int,
+    secondaries: int,
+    ratio: float,
+    contenders: bool,
+    hits: Records,
 ) -> int:
-    """Writes each query's chosen chain, then its secondaries, and returns the number of hits."""
+    """Writes each query's chosen chain, then its secondaries, and returns the number of hits.
+
+    With `contenders`, every chain that base alignment could yet prefer is among the secondaries.
+    """
     count = 0
     for index in range(len(found.queries)):
         query, decision = found.queries[index], decisions[index]
@@ -67,9 +84,12 @@ def collect_hits(
         for rank in range(-1, query.chain_count):
             number = chosen if rank < 0 else query.first_chain + rank
             chain = found.chains[number]
+            place = number - query.first_chain
+            probability = decision.probabilities[place] if place < RIVALS else 0
             if rank >= 0:
                 close = chain.score >= ratio * best.score and chain.evidence >= ratio * best.evidence
-                if number == chosen or not close or count - first > secondaries:
+                wanted = (close and count - first <= secondaries) or (contenders and probability >= CONTENDER)
+                if number == chosen or not wanted:
                     continue
             hit, shift = hits[count], query.origin - offsets[query.read]
             hit.read, hit.query, hit.chain = query.read, index, number
@@ -77,6 +97,7 @@ def collect_hits(
             hit.target_start, hit.target_end = chain.target_start, chain.target_end
             hit.secondary, hit.by_network = rank >= 0, decision.by_network
             hit.mapq = mapping_quality(decision.error) if rank < 0 else 0
+            hit.probability = 1.0 - decision.error if rank < 0 else probability
             hit.seeds, hit.score = chain.seeds, chain.score + 0.5
             hit.rival_score = query.rival + 0.5
             hit.divergence = 1 - min(1, chain.seeds / max(chain.tried, 1)) ** (1 / k)
@@ -152,7 +173,11 @@ def locate(hits: Records, starts: Array) -> None:
         hit.contig, hit.reverse = contig_of(starts, hit.target_start), hit.target_start >= LARGEST_REFERENCE
         hit.start = (MIRROR - hit.target_end if hit.reverse else hit.target_start) - starts[hit.contig]
         hit.end = hit.start + hit.target_end - hit.target_start
-        hit.priority = -1 if hit.secondary else hit.matches * (0.3 if hit.mapq < 3 else 1 - 0.1 ** (hit.mapq / 10))
+        hit.priority = (
+            -1 / (1 + hit.matches)
+            if hit.secondary
+            else hit.matches * (0.3 if hit.mapq < 3 else 1 - 0.1 ** (hit.mapq / 10))
+        )
 
 
 @kernel

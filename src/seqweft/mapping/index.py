@@ -48,7 +48,7 @@ class Index:
         table, reference = self.table, self.reference
         facts = {"version": FORMAT_VERSION, "writer": f"seqweft {__version__}", "preset": self.preset.name}
         seeding = {"k": table.k, "window": table.window, "bucket_shift": table.bucket_shift}
-        contigs = {"names": reference.names, "name_offsets": reference.name_offsets, **reference.genome._asdict()}
+        contigs = reference.genome._asdict() | {name: getattr(reference, name) for name in Reference._fields[1:]}
         save_arrays(path, MAGIC, facts | seeding, contigs | {"buckets": table.buckets, "entries": table.entries})
 
 
@@ -57,10 +57,7 @@ def open_index(
 ) -> Index:
     """Opens a saved index, or builds one from a reference. Settings that are given must agree with a saved index."""
     chosen = find_preset(preset or DEFAULT_PRESET)
-    if k is not None and not SMALLEST_K <= k <= LARGEST_K:
-        raise SeqweftError(f"k must be from {SMALLEST_K} to {LARGEST_K}, not {k}")
-    if window is not None and not 1 <= window <= LARGEST_WINDOW:
-        raise SeqweftError(f"the minimizer window must be from 1 to {LARGEST_WINDOW}, not {window}")
+    _check_seeding(k, window)
     if has_magic(path, b"MMI\2"):
         raise SeqweftError(f"{path}: is a minimap2 (.mmi) index; give the FASTA, or index that with `seqweft map -d`")
     if not has_magic(path, MAGIC):
@@ -73,6 +70,13 @@ def open_index(
     return index
 
 
+def _check_seeding(k: int | None, window: int | None) -> None:
+    if k is not None and not SMALLEST_K <= k <= LARGEST_K:
+        raise SeqweftError(f"k must be from {SMALLEST_K} to {LARGEST_K}, not {k}")
+    if window is not None and not 1 <= window <= LARGEST_WINDOW:
+        raise SeqweftError(f"the minimizer window must be from 1 to {LARGEST_WINDOW}, not {window}")
+
+
 def _load(path: Path) -> Index:
     facts, arrays = load_arrays(path)
     if facts["version"] != FORMAT_VERSION:
@@ -80,7 +84,9 @@ def _load(path: Path) -> Index:
             f"{path}: this index has format version {facts['version']}, and this seqweft reads version "
             f"{FORMAT_VERSION}; rebuild it with -d"
         )
-    reference = Reference(Genome(*(arrays[name] for name in Genome._fields)), arrays["names"], arrays["name_offsets"])
+    reference = Reference(
+        Genome(*map(arrays.__getitem__, Genome._fields)), *map(arrays.__getitem__, Reference._fields[1:])
+    )
     table = Table(arrays["entries"], arrays["buckets"], facts["bucket_shift"], facts["k"], facts["window"])
     return Index(reference, table, find_preset(facts["preset"]))
 
@@ -89,6 +95,7 @@ def build_index(
     reference: Reference, preset: Preset, k: int | None = None, window: int | None = None, threads: int = 1
 ) -> Index:
     """Sketches twice, to count and then to fill, so that it takes no more memory than the finished index."""
+    _check_seeding(k, window)
     k, window = k or preset.seed_length(reference.size), window or preset.window
     chunks = range(0, reference.size, _CHUNK)
 

@@ -1,46 +1,37 @@
-"""Maps batches of reads: search, decide, extend, and again for what each read has left over."""
+"""Maps batches of reads: search, decide, extend or align, and again for what each read has left over."""
 
 import threading
-from dataclasses import dataclass
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
 
+from seqweft.core.banded import Band
+from seqweft.core.cigar import Scoring
 from seqweft.core.jit import Array, Records
 from seqweft.core.sequences import encode, pack
 from seqweft.core.simd import LANES
 from seqweft.errors import SeqweftError
 from seqweft.io.fastx import Batch
+from seqweft.mapping.alignment import SHORTEST_PIECE, AlignSettings, align_hits
 from seqweft.mapping.decision import decide
 from seqweft.mapping.hits import HIT, collect_hits, extend_ends, leftovers, locate
 from seqweft.mapping.index import Index
-from seqweft.mapping.presets import CHAINERS
+from seqweft.mapping.options import MapOptions
 from seqweft.mapping.search import QUERY, RIVALS, Candidates, Reads, Settings, Workspace, find_candidates
+from seqweft.mapping.verdict import judge
 from seqweft.models.network import Network
 
 LONGEST_READ = 100_000_000
 _MOST_ROUNDS = 64
 _WORK_FOR_ANY_READ = 1_000_000  # seeds and anchors; a read that has used this and the next is searched no further
 _WORK_PER_BASE = 6
-
-
-@dataclass(frozen=True)
-class MapOptions:
-    chainer: str = "hybrid"
-    model: Path | None = None  # instead of the shipped network
-    secondaries: int = 5  # at most, for each primary hit
-    secondary_ratio: float = 0.8  # the least score of a secondary hit, as a share of its primary's
-    max_gap: int | None = None  # instead of the preset's
-    max_shift: int = 20000  # the longest insertion or deletion within a hit
-
-    def __post_init__(self) -> None:
-        if self.chainer not in CHAINERS:
-            raise SeqweftError(f"chainer {self.chainer!r} does not exist; choose from {', '.join(CHAINERS)}")
+_NO_OPERATIONS = np.empty(0, np.uint32)
 
 
 class Mapped(NamedTuple):
     hits: Records  # by read, its best first
+    operations: Array  # of their alignments
+    codes: Array  # of the batch
     asked: int  # queries that went to the network
     changed: int  # and for which it chose another place than DP
 
@@ -48,50 +39,82 @@ class Mapped(NamedTuple):
 class Mapper:
     """Any number of threads may share one."""
 
-    def __init__(self, index: Index, options: MapOptions | None = None) -> None:
+    def __init__(self, index: Index, options: MapOptions | None = None, network: Network | None = None) -> None:
         self.index = index
         self.options = options = options or MapOptions()
-        self._network = Network("chainer", options.model)
+        self.circular = _circular_flags(index, options.circular)
+        self._network = network or Network("chainer", options.model)
         self._threads = threading.local()
         self._settings = Settings(
-            index.preset.sparse_spacing,
+            0 if options.least_seeds or options.least_chain_score else index.preset.sparse_spacing,
             options.max_gap or index.preset.max_gap,
             options.max_shift,
             max(RIVALS, options.secondaries + 1),
             float(options.secondary_ratio),
             options.chainer != "gnn",
         )
+        usual = Scoring(*index.preset.scores)
+        match = options.match or usual.match
+        opening = options.gap_open or (usual.open, usual.long_open)
+        extension = options.gap_extend or (usual.extend, usual.long_extend)
+        scoring = Scoring(
+            match,
+            options.mismatch or usual.mismatch,
+            opening[0],
+            extension[0],
+            opening[1],
+            extension[1],
+            options.unknown,
+        )
+        least = max(options.least_score or 40 * match, SHORTEST_PIECE * match)
+        self._alignment = AlignSettings(scoring, options.bandwidth, *options.z_drop, least)
 
     def map(self, batch: Batch) -> Mapped:
         reads, queries = prepare(batch)
-        work_left = _WORK_FOR_ANY_READ + _WORK_PER_BASE * np.diff(batch.offsets)
-        rounds, asked, changed = [], 0, 0
+        work_left = _WORK_FOR_ANY_READ + _WORK_PER_BASE * queries["length"]
+        rounds, operations, asked, changed = [], [], 0, 0
         for _ in range(_MOST_ROUNDS):
             found = self.search(reads, queries)
             decisions = decide(found, reads.planes, self.index, self.options.chainer, self._network)
             asked += int(np.count_nonzero(decisions["asked"]))
             changed += int(np.count_nonzero(decisions["changed"]))
-            rounds.append(self._hits(found, decisions, reads, batch.offsets))
-            np.subtract.at(work_left, queries["read"], queries["work"])
-            queries = leftovers(rounds[-1], queries, batch.offsets)
-            queries = queries[work_left[queries["read"]] > 0]
+            hits, added = self._hits(found, decisions, reads, batch.offsets)
+            if operations:
+                hits["first_operation"] += sum(map(len, operations))
+            rounds.append(hits)
+            operations.append(added)
+            searched, queries = queries, leftovers(hits, queries, batch.offsets)
+            if len(queries):
+                np.subtract.at(work_left, searched["read"], searched["work"])
+                queries = queries[work_left[queries["read"]] > 0]
             if not len(queries):
                 break
-        hits = np.concatenate(rounds) if len(rounds) > 1 else rounds[0]
+        if len(rounds) > 1:
+            hits, added = np.concatenate(rounds, dtype=HIT), np.concatenate(operations)
         locate(hits, self.index.reference.genome.starts)
-        return Mapped(hits[np.lexsort((-hits["priority"], hits["read"]))], asked, changed)
+        return Mapped(hits[np.lexsort((-hits["priority"], hits["read"]))], added, reads.codes, asked, changed)
 
     def search(self, reads: Reads, queries: Records) -> Candidates:
         space = self._workspace(int(queries["length"].max(initial=0)))
         return find_candidates(reads, queries, self.index.table, self.index.reference.genome, self._settings, space)
 
-    def _hits(self, found: Candidates, decisions: Records, reads: Reads, offsets: Array) -> Records:
-        hits, options = np.zeros(len(found.chains), HIT), self.options
-        ratio = self._settings.secondary_ratio
-        hits = hits[: collect_hits(found, decisions, offsets, self.index.table.k, options.secondaries, ratio, hits)]
-        probes, lanes = self._workspace(0).probes, np.empty((LANES, 3), np.int64)
-        extend_ends(hits, found.queries, offsets, reads.planes, self.index.reference.genome, probes, lanes)
-        return hits
+    def _hits(self, found: Candidates, decisions: Records, reads: Reads, offsets: Array) -> tuple[Records, Array]:
+        hits, genome, align = np.zeros(len(found.chains), HIT), self.index.reference.genome, self.options.align
+        secondaries, ratio = self.options.secondaries, self._settings.secondary_ratio
+        hits = hits[: collect_hits(found, decisions, offsets, self.index.table.k, secondaries, ratio, align, hits)]
+        if self.options.least_seeds or self.options.least_chain_score:
+            weak = (hits["seeds"] < self.options.least_seeds) | (hits["score"] < self.options.least_chain_score)
+            hits = hits[~weak & ~np.isin(hits["query"], hits["query"][weak & ~hits["secondary"]])]
+        if not align:
+            probes, lanes = self._workspace(0).probes, np.empty((LANES, 3), np.int64)
+            extend_ends(hits, found.queries, offsets, reads.planes, genome, probes, lanes)
+            return hits, _NO_OPERATIONS
+        if not hasattr(self._threads, "band"):
+            self._threads.band = Band.create()
+        pieces, operations = align_hits(
+            hits, found, offsets, reads.codes, genome, self.circular, self._alignment, self._threads.band
+        )
+        return judge(pieces, self._alignment.scoring, secondaries, ratio), operations
 
     def _workspace(self, length: int) -> Workspace:
         space = getattr(self._threads, "space", None)
@@ -100,17 +123,23 @@ class Mapper:
         return space
 
 
+def _circular_flags(index: Index, names: tuple[str, ...]) -> Array:
+    flags = np.zeros(len(index.reference.name_offsets) - 1, bool)
+    contigs = index.reference.contig_numbers() if names else {}
+    for name in names:
+        if name not in contigs:
+            raise SeqweftError(f"{name!r} is to be circular, but the reference has no contig of that name")
+        flags[contigs[name]] = True
+    return flags
+
+
 def prepare(batch: Batch) -> tuple[Reads, Records]:
     """A batch's bases as kernels take them, and a query for each whole read."""
     queries = np.empty(batch.size, QUERY)
-    queries["origin"], queries["length"], queries["read"] = (
-        batch.offsets[:-1],
-        np.diff(batch.offsets),
-        range(batch.size),
-    )
+    queries["origin"], queries["length"] = batch.offsets[:-1], batch.offsets[1:] - batch.offsets[:-1]
+    queries["read"] = np.arange(batch.size)
     if batch.offsets[-1] > LONGEST_READ and queries["length"].max() > LONGEST_READ:
-        raise SeqweftError(
-            f"read {batch.name(int(queries['length'].argmax()))!r} is over the limit of {LONGEST_READ:,} bases"
-        )
+        name = batch.name(int(queries["length"].argmax()))
+        raise SeqweftError(f"read {name!r} is over the limit of {LONGEST_READ:,} bases")
     codes = encode(batch.text)
     return Reads(codes, pack(codes)), queries

@@ -2,47 +2,65 @@
 
 import numpy as np
 
-from seqweft.core.jit import Array, Record, Records, kernel, routine, wide
-from seqweft.core.text import put, put_bytes, put_fraction, put_number
+from seqweft.core.jit import Array, inline, kernel, wide
+from seqweft.core.text import put, put_bytes, put_number
 from seqweft.io.fastx import Batch
+from seqweft.io.tags import Tags
+from seqweft.mapping.details import (
+    LINE_ROOM,
+    Spelling,
+    Style,
+    load_hit,
+    put_cigar,
+    put_differences,
+    put_scores,
+    room_for_hits,
+)
+from seqweft.mapping.mapper import Mapped
 from seqweft.mapping.reference import Reference
 
-LINE_ROOM = 400  # for all of a line but its names and alignment
 
-
-@routine
-def put_chain_tags(out: Array, at: int, hit: Record) -> int:
-    at = put(out, at, "\ttp:A:S") if hit.secondary else put(out, at, "\ttp:A:P")
-    at = put_number(out, put(out, at, "\tcm:i:"), wide(hit.seeds))
-    at = put_number(out, put(out, at, "\ts1:i:"), wide(hit.score))
-    if not hit.secondary:
-        at = put_number(out, put(out, at, "\ts2:i:"), wide(hit.rival_score))
-    at = put_fraction(out, put(out, at, "\tdv:f:"), hit.divergence)
-    return put(out, at, "\tcr:Z:gnn") if hit.by_network else put(out, at, "\tcr:Z:dp")
+@inline
+def _put_read(out: Array, at: int, batch: Batch, read: int) -> int:
+    at = put_bytes(out, at, batch.headers, batch.header_offsets[read], batch.name_ends[read])
+    return put_number(out, put(out, at, "\t"), batch.offsets[read + 1] - batch.offsets[read])
 
 
 @kernel
-def _write(hits: Records, batch: Batch, names: Array, name_offsets: Array, starts: Array, out: Array) -> int:
-    at = 0
-    for hit in hits:
-        at = put_bytes(out, at, batch.headers, batch.header_offsets[hit.read], batch.name_ends[hit.read])
-        for number in (batch.offsets[hit.read + 1] - batch.offsets[hit.read], hit.read_start, hit.read_end):
-            at = put_number(out, put(out, at, "\t"), number)
-        at = put(out, at, "\t-\t") if hit.reverse else put(out, at, "\t+\t")
-        at = put_bytes(out, at, names, name_offsets[hit.contig], name_offsets[hit.contig + 1])
-        length = starts[hit.contig + 1] - starts[hit.contig] - 1
-        for number in (length, hit.start, hit.end, hit.matches, hit.columns, wide(hit.mapq)):
-            at = put_number(out, put(out, at, "\t"), number)
-        at = put(out, put_chain_tags(out, at, hit), "\n")
+def _write(
+    mapped: Mapped, batch: Batch, tags: Tags, reference: Reference, style: Style, spelling: Spelling, out: Array
+) -> int:
+    hits, starts = mapped.hits, reference.genome.starts
+    at = index = 0
+    for read in range(len(batch.name_ends)):
+        if style.unmapped and (index == len(hits) or hits[index].read != read):
+            at = put(out, _put_read(out, at, batch, read), "\t0\t0\t*\t*\t0\t0\t0\t0\t0\t0")
+            at = put(out, put_bytes(out, at, tags.text, tags.offsets[read], tags.offsets[read + 1]), "\n")
+        while index < len(hits) and hits[index].read == read:
+            hit, index = hits[index], index + 1
+            at = _put_read(out, at, batch, read)
+            for number in (hit.read_start, hit.read_end):
+                at = put_number(out, put(out, at, "\t"), number)
+            at = put(out, at, "\t-\t") if hit.reverse else put(out, at, "\t+\t")
+            at = put_bytes(
+                out, at, reference.names, reference.name_offsets[hit.contig], reference.name_offsets[hit.contig + 1]
+            )
+            length = starts[hit.contig + 1] - starts[hit.contig] - 1
+            for number in (length, hit.start, hit.end, hit.matches, hit.columns, wide(hit.mapq)):
+                at = put_number(out, put(out, at, "\t"), number)
+            at = put_scores(out, at, hit)
+            spelt = load_hit(hit, mapped, batch.offsets, reference, style, spelling)
+            if style.cigar:
+                operations = mapped.operations[hit.first_operation : hit.first_operation + hit.operation_count]
+                at = put_cigar(out, put(out, at, "\tcg:Z:"), spelling.operations[:spelt] if style.eqx else operations)
+            at = put_differences(out, at, hit, reference, style, spelling, spelt)
+            at = put(out, put_bytes(out, at, tags.text, tags.offsets[read], tags.offsets[read + 1]), "\n")
     return at
 
 
-def format_paf(hits: Records, batch: Batch, reference: Reference) -> Array:
-    offsets = reference.name_offsets
-    names = (
-        (batch.name_ends - batch.header_offsets[:-1])[hits["read"]]
-        + offsets[hits["contig"] + 1]
-        - offsets[hits["contig"]]
+def format_paf(mapped: Mapped, batch: Batch, tags: Tags, reference: Reference, style: Style) -> Array:
+    of_hits = room_for_hits(mapped.hits, batch, reference, style) + np.diff(tags.offsets)[mapped.hits["read"]]
+    out = np.empty(
+        of_hits.sum() + style.unmapped * (LINE_ROOM * batch.size + len(batch.headers) + len(tags.text)), np.uint8
     )
-    out = np.empty(names.sum() + LINE_ROOM * len(hits), np.uint8)
-    return out[: _write(hits, batch, reference.names, offsets, reference.genome.starts, out)]
+    return out[: _write(mapped, batch, tags, reference, style, Spelling.create(mapped.hits, style), out)]

@@ -16,6 +16,7 @@ class Preset:
     window: int
     sparse_spacing: int  # bases between seeds in the first look at a long read
     max_gap: int  # the longest stretch without seeds that a chain may cross
+    scores: tuple[int, int, int, int, int, int] = (2, 4, 4, 2, 24, 1)  # minimap2's, in the order of `Scoring`
 
     def seed_length(self, reference_bases: int) -> int:
         """Short seeds survive errors, so take the shortest of which there are four for each base of the reference."""
@@ -27,7 +28,7 @@ PRESETS = {
     for preset in (
         Preset("map-ont", least_k=13, window=10, sparse_spacing=48, max_gap=5000),
         Preset("lr:hq", least_k=19, window=19, sparse_spacing=96, max_gap=10000),
-        Preset("map-hifi", least_k=19, window=19, sparse_spacing=96, max_gap=10000),
+        Preset("map-hifi", least_k=19, window=19, sparse_spacing=96, max_gap=10000, scores=(1, 4, 6, 2, 26, 1)),
         Preset("map-pb", least_k=13, window=10, sparse_spacing=32, max_gap=5000),
     )
 }

@@ -2,7 +2,6 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
 
@@ -21,21 +20,22 @@ LARGEST_CONTIG = (1 << 31) - 1  # SAM's limit
 # Either way the target rises along the read.
 MIRROR = 2 * LARGEST_REFERENCE
 _CHUNK = 1 << 22
+_IS_AMBIGUOUS = np.isin(np.arange(256), list(b"RYKMSWBDHV"))
 
 
 class Genome(NamedTuple):
-    """The part of a reference that kernels see."""
+    """A reference's bases."""
 
     planes: Array
     unknown_runs: Array  # start and end of each run of unknown bases
     starts: Array  # contig i runs from starts[i] to starts[i + 1] - 1
 
 
-@dataclass(frozen=True)
-class Reference:
+class Reference(NamedTuple):
     genome: Genome
     names: Array  # end to end
     name_offsets: Array
+    ambiguous: Array  # position << 8 | letter, for each IUPAC code other than N; only MD tags tell them from N
 
     @property
     def size(self) -> int:
@@ -45,6 +45,9 @@ class Reference:
     def contig_names(self) -> list[str]:
         text, offsets = self.names.tobytes(), self.name_offsets.tolist()
         return [text[offsets[i] : offsets[i + 1]].decode(errors="replace") for i in range(len(offsets) - 1)]
+
+    def contig_numbers(self) -> dict[str, int]:
+        return {name: number for number, name in enumerate(self.contig_names())}
 
     def contig_lengths(self) -> Array:
         return np.diff(self.genome.starts) - 1
@@ -91,13 +94,16 @@ def pack_reference(batches: Iterable[Batch], source: str) -> Reference:
     """Packs the contigs a chunk at a time; `source` names them in errors."""
     names: list[bytes] = []
     lengths: list[Array] = []
-    words, edges = [np.zeros(1, np.int64)], []
+    words, edges, ambiguous = [np.zeros(1, np.int64)], [], []
     size, was_unknown = 0, False
     for text in _separated_chunks(batches, names, lengths):
         codes = encode(text)
         unknown = codes[:-SLACK] == UNKNOWN
         words.append(pack(codes)[1:-2])
         edges.append(size + np.flatnonzero(np.diff(unknown, prepend=was_unknown)))
+        places = np.flatnonzero(unknown)
+        letters = text[places] & 0xDF
+        ambiguous.append(((size + places) << 8 | letters)[_IS_AMBIGUOUS[letters]])
         size, was_unknown = size + len(unknown), unknown[-1]
         if size >= LARGEST_REFERENCE or lengths[-1].max() > LARGEST_CONTIG:
             raise SeqweftError(
@@ -115,7 +121,8 @@ def pack_reference(batches: Iterable[Batch], source: str) -> Reference:
         frozen(np.concatenate([*edges, [size]])),
         frozen(np.cumsum(np.concatenate([[-1], *lengths]) + 1)),
     )
-    return Reference(genome, np.frombuffer(b"".join(names), np.uint8), frozen(np.cumsum([0, *map(len, names)])))
+    name_offsets = frozen(np.cumsum([0, *map(len, names)]))
+    return Reference(genome, np.frombuffer(b"".join(names), np.uint8), name_offsets, frozen(np.concatenate(ambiguous)))
 
 
 def _separated_chunks(batches: Iterable[Batch], names: list[bytes], lengths: list[Array]) -> Iterator[Array]:

@@ -1,0 +1,51 @@
+"""What a user can set for mapping."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+from seqweft.errors import SeqweftError
+from seqweft.mapping.presets import CHAINERS
+
+_LARGEST_SCORE = 127  # 32 antidiagonals of such steps stay within 16 bits
+
+
+@dataclass(frozen=True)
+class MapOptions:
+    """None stands for the preset's value."""
+
+    chainer: str = "hybrid"
+    model: Path | None = None  # instead of the shipped network
+    secondaries: int = 5  # at most, for each primary hit
+    secondary_ratio: float = 0.8  # the least score of a secondary hit, as a share of its primary's
+    max_gap: int | None = None
+    max_shift: int = 20000  # the longest insertion or deletion within a hit
+    least_seeds: int = 0  # of a chain that is reported
+    least_chain_score: int = 0
+    align: bool = False  # base by base; the rest applies only then
+    circular: tuple[str, ...] = ()  # names of contigs
+    match: int | None = None
+    mismatch: int | None = None
+    gap_open: tuple[int, int] | None = None  # for short and for long gaps
+    gap_extend: tuple[int, int] | None = None
+    unknown: int = 1  # the cost of an N
+    bandwidth: int = 500
+    z_drop: tuple[int, int] = (400, 200)  # to split an alignment, and to look for an inversion
+    least_score: int | None = None
+
+    def __post_init__(self) -> None:
+        if self.chainer not in CHAINERS:
+            raise SeqweftError(f"chainer {self.chainer!r} does not exist; choose from {', '.join(CHAINERS)}")
+        limits = {
+            "the match score": ([self.match], 1, _LARGEST_SCORE),
+            "the mismatch penalty": ([self.mismatch], 1, _LARGEST_SCORE),
+            "the penalty for an N": ([self.unknown], 0, _LARGEST_SCORE),
+            "a gap open penalty": (self.gap_open or [], 0, _LARGEST_SCORE),
+            "a gap extension penalty": (self.gap_extend or [], 0, _LARGEST_SCORE),
+            "the number of secondary hits": ([self.secondaries], 0, 2000),
+            "the secondary score ratio": ([self.secondary_ratio], 0, 1),
+            "a bandwidth or the longest gap": ([self.bandwidth, self.max_shift, self.max_gap], 1, 100_000_000),
+            "a Z-drop": (self.z_drop, 0, 100_000_000),
+        }
+        for name, (values, least, most) in limits.items():
+            if any(value is not None and not least <= value <= most for value in values):  # type: ignore[attr-defined]
+                raise SeqweftError(f"{name} must be from {least} to {most:,}")

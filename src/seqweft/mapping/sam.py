@@ -1,0 +1,227 @@
+"""Writes hits as SAM."""
+
+import re
+from collections.abc import Iterable
+
+import numpy as np
+
+from seqweft import __version__
+from seqweft.core import simd
+from seqweft.core.cigar import DELETION, HARD_CLIP, INSERTION, MATCH, SOFT_CLIP
+from seqweft.core.jit import Array, Record, Records, inline, kernel, routine, wide
+from seqweft.core.sequences import COMPLEMENTS, NUCLEOTIDES
+from seqweft.core.simd import LANES
+from seqweft.core.text import put, put_bytes, put_number
+from seqweft.errors import SeqweftError
+from seqweft.io.fastx import Batch
+from seqweft.io.tags import Tags
+from seqweft.mapping.details import (
+    LINE_ROOM,
+    Spelling,
+    Style,
+    load_hit,
+    put_cigar,
+    put_differences,
+    put_operation,
+    put_scores,
+    room_for_hits,
+)
+from seqweft.mapping.mapper import Mapped
+from seqweft.mapping.reference import Reference
+
+_REVERSE, _SECONDARY, _SUPPLEMENTARY = 0x10, 0x100, 0x800
+_MOST_BAM_OPERATIONS = 65535
+_LONGEST_NAME = 254
+_SA_ROOM = 90  # bytes for an entry of SA, but for its contig's name
+
+
+def _letter_table(letters: bytes) -> Array:
+    """Upper case, and only what SAM allows."""
+    return np.frombuffer(
+        bytes.maketrans(NUCLEOTIDES, letters.upper().translate(bytes.maketrans(b"UX.-", b"TNNN"))), np.uint8
+    )
+
+
+_SAM_LETTERS = np.stack([_letter_table(NUCLEOTIDES), _letter_table(NUCLEOTIDES.translate(COMPLEMENTS))])
+
+
+def parse_read_group(text: str) -> tuple[str, str]:
+    """The header line and the ID, from a line with tabs or `\\t`."""
+    line = text.replace("\\t", "\t")
+    identifier = re.search(r"\tID:([ -~]+)(\t|$)", line)
+    if not identifier or not re.fullmatch(r"@RG(\t[A-Za-z][A-Za-z0-9]:[^\0-\x1f]+)+", line):
+        raise SeqweftError(rf"the read group {text!r} is not of the form '@RG\tID:name\tSM:sample'")
+    return line, identifier[1]
+
+
+def sam_header(reference: Reference, circular: Array, inherited: Iterable[str], command: str) -> bytes:
+    """`inherited` are @RG, @PG and @CO lines. Of those with one ID, the first stands."""
+    lines = ["@HD\tVN:1.6\tSO:unsorted\tGO:query"]
+    for name, length, is_circle in zip(reference.contig_names(), reference.contig_lengths(), circular, strict=True):
+        if length:  # SAM has no empty contigs
+            lines.append(f"@SQ\tSN:{name}\tLN:{length}" + "\tTP:circular" * bool(is_circle))
+    known: dict[tuple[str, str], str] = {}
+    for line in inherited:
+        identifier = re.search(r"\tID:([^\t]*)", line)
+        known.setdefault((line[:3], identifier[1] if identifier else line), line)
+    programs = [identifier for kind, identifier in known if kind == "@PG"]
+    own = next(name for n in range(len(programs) + 1) if (name := f"seqweft.{n}" if n else "seqweft") not in programs)
+    fields = ["@PG", f"ID:{own}", "PN:seqweft", *(f"PP:{last}" for last in programs[-1:]), f"VN:{__version__}"]
+    if command:
+        fields.append("CL:" + re.sub(r"[\0-\x1f]", lambda control: repr(control[0])[1:-1], command))
+    return "\n".join([*lines, *known.values(), "\t".join(fields), ""]).encode(errors="replace")
+
+
+@routine
+def _put_bases(out: Array, at: int, batch: Batch, read: int, start: int, end: int, reverse: bool) -> int:
+    """SEQ and QUAL, for part of a read."""
+    count, first = end - start, batch.offsets[read] + start
+    if not count:
+        return put(out, at, "*\t*")
+    scored = len(batch.qualities) > 0 and batch.qualities[batch.offsets[read]] != 0
+    for done in range(0, count, LANES):
+        source = first + count - done - LANES if reverse else first + done
+        if done + LANES <= count:
+            letters = simd.load(batch.text, source)
+            strong = (letters == 67) | (letters == 71)  # C or G
+            if not simd.to_bits(~(strong | (letters == 65) | (letters == 84))):
+                complement = simd.where(strong, letters ^ 67 ^ 71, letters ^ 65 ^ 84)
+                simd.store(out, at + done, simd.reverse(complement) if reverse else letters)
+                if scored:
+                    scores = simd.load(batch.qualities, source)
+                    simd.store(out, at + count + 1 + done, simd.reverse(scores) if reverse else scores)
+                continue
+        for offset in range(done, min(count, done + LANES)):
+            source = first + count - 1 - offset if reverse else first + offset
+            out[at + offset] = _SAM_LETTERS[wide(reverse), batch.text[source]]
+            if scored:
+                out[at + count + 1 + offset] = batch.qualities[source]
+    at = put(out, at + count, "\t")
+    return at + count if scored else put(out, at, "*")
+
+
+@inline
+def _clips(hit: Record, length: int) -> tuple[int, int]:
+    return (length - hit.read_end, hit.read_start) if hit.reverse else (hit.read_start, length - hit.read_end)
+
+
+@inline
+def _put_contig(out: Array, at: int, hit: Record, reference: Reference) -> int:
+    return put_bytes(
+        out, at, reference.names, reference.name_offsets[hit.contig], reference.name_offsets[hit.contig + 1]
+    )
+
+
+@routine
+def _put_other_parts(out: Array, at: int, hits: Records, own: int, length: int, reference: Reference) -> int:
+    """SA. As in minimap2, an entry's CIGAR has the record's clips and spans, with its gaps summed into one."""
+    start = at
+    for index in range(len(hits)):
+        hit = hits[index]
+        if index == own or hit.secondary:
+            continue
+        at = _put_contig(out, put(out, at, "\tSA:Z:") if at == start else at, hit, reference)
+        at = put_number(out, put(out, at, ","), hit.start + 1)
+        at = put(out, at, ",-,") if hit.reverse else put(out, at, ",+,")
+        (left, right), on_read, on_contig = _clips(hit, length), hit.read_end - hit.read_start, hit.end - hit.start
+        at = put_operation(out, put_operation(out, at, SOFT_CLIP, left), MATCH, min(on_read, on_contig))
+        at = put_operation(out, at, INSERTION if on_read > on_contig else DELETION, abs(on_read - on_contig))
+        at = put_number(out, put(out, put_operation(out, at, SOFT_CLIP, right), ","), wide(hit.mapq))
+        at = put(out, put_number(out, put(out, at, ","), hit.columns - hit.matches), ";")
+    return at
+
+
+@routine
+def _put_cigar_tag(out: Array, at: int, operations: Array, clip: int, left: int, right: int) -> int:
+    at = put(out, at, "\tCG:B:I")
+    at = put_number(out, put(out, at, ","), left << 4 | clip) if left else at
+    for operation in operations:
+        at = put_number(out, put(out, at, ","), wide(operation))
+    return put_number(out, put(out, at, ","), right << 4 | clip) if right else at
+
+
+@inline
+def _put_name(out: Array, at: int, batch: Batch, read: int) -> int:
+    end = put_bytes(out, at, batch.headers, batch.header_offsets[read], batch.name_ends[read])
+    return put(out, end, "\t") if end > at else put(out, at, "*\t")
+
+
+@inline
+def _put_record(
+    out: Array,
+    at: int,
+    own: int,
+    mapped: Mapped,
+    batch: Batch,
+    tags: Tags,
+    reference: Reference,
+    style: Style,
+    spelling: Spelling,
+) -> int:
+    """The record of hit `own`; `mapped` holds the hits of its read alone."""
+    hit = mapped.hits[own]
+    read, length = hit.read, batch.offsets[hit.read + 1] - batch.offsets[hit.read]
+    # Modified bases are counted along the whole read, so a supplementary record that has them keeps all of it.
+    modified = tags.plain_ends[read] < tags.offsets[read + 1]
+    whole = own == 0 or style.soft_clip or (modified and not hit.secondary)
+    start, end = (0, length) if whole else (0, 0) if hit.secondary else (hit.read_start, hit.read_end)
+    clip, (left, right) = SOFT_CLIP if whole or hit.secondary else HARD_CLIP, _clips(hit, length)
+    flag = _REVERSE * hit.reverse | (_SECONDARY if hit.secondary else _SUPPLEMENTARY if own else 0)
+    at = _put_contig(out, put(out, put_number(out, _put_name(out, at, batch, read), flag), "\t"), hit, reference)
+    at = put(
+        out, put_number(out, put(out, put_number(out, put(out, at, "\t"), hit.start + 1), "\t"), wide(hit.mapq)), "\t"
+    )
+
+    spelt = load_hit(hit, mapped, batch.offsets, reference, style, spelling)
+    operations = (
+        spelling.operations[:spelt]
+        if style.eqx
+        else mapped.operations[hit.first_operation : hit.first_operation + hit.operation_count]
+    )
+    in_tag = style.long_cigar_tag and len(operations) + (left > 0) + (right > 0) > _MOST_BAM_OPERATIONS
+    if in_tag:
+        at = put(out, put_number(out, put(out, put_number(out, at, end - start), "S"), hit.end - hit.start), "N")
+    else:
+        at = put_operation(out, put_cigar(out, put_operation(out, at, clip, left), operations), clip, right)
+    at = put_scores(out, _put_bases(out, put(out, at, "\t*\t0\t0\t"), batch, read, start, end, hit.reverse), hit)
+    if not hit.secondary:
+        at = _put_other_parts(out, at, mapped.hits, own, length, reference)
+    at = put_differences(out, at, hit, reference, style, spelling, spelt)
+    if in_tag:
+        at = _put_cigar_tag(out, at, operations, clip, left, right)
+    return put_bytes(out, at, tags.text, tags.offsets[read], tags.offsets[read + 1] if whole else tags.plain_ends[read])
+
+
+@kernel
+def _write(
+    mapped: Mapped, batch: Batch, tags: Tags, reference: Reference, style: Style, spelling: Spelling, out: Array
+) -> int:
+    at = end = 0
+    for read in range(len(batch.name_ends)):
+        first = end
+        while end < len(mapped.hits) and mapped.hits[end].read == read:
+            end += 1
+        of_read = Mapped(mapped.hits[first:end], mapped.operations, mapped.codes, mapped.asked, mapped.changed)
+        for own in range(end - first):
+            at = put(out, _put_record(out, at, own, of_read, batch, tags, reference, style, spelling), "\n")
+        if first == end and style.unmapped:
+            at = put(out, _put_name(out, at, batch, read), "4\t*\t0\t0\t*\t*\t0\t0\t")
+            at = _put_bases(out, at, batch, read, 0, batch.offsets[read + 1] - batch.offsets[read], False)
+            at = put(out, put_bytes(out, at, tags.text, tags.offsets[read], tags.offsets[read + 1]), "\n")
+    return at
+
+
+def format_sam(mapped: Mapped, batch: Batch, tags: Tags, reference: Reference, style: Style) -> Array:
+    starts, hits = batch.header_offsets[:-1], mapped.hits
+    named = np.flatnonzero(batch.name_ends > starts)
+    refused = named[((batch.name_ends - starts)[named] > _LONGEST_NAME) | (batch.headers[starts[named]] == ord("@"))]
+    if len(refused):
+        raise SeqweftError(
+            f"SAM allows no read name that is over {_LONGEST_NAME} bytes or begins with @: {batch.name(refused[0])[:60]!r}"
+        )
+    records = np.bincount(hits["read"], minlength=batch.size)
+    entries = _SA_ROOM + reference.name_offsets[hits["contig"] + 1] - reference.name_offsets[hits["contig"]]
+    of_hits = room_for_hits(hits, batch, reference, style) + entries * records[hits["read"]]
+    of_reads = np.maximum(records, 1) * (2 * np.diff(batch.offsets) + np.diff(tags.offsets)) + LINE_ROOM
+    out = np.empty(of_hits.sum() + of_reads.sum(), np.uint8)
+    return out[: _write(mapped, batch, tags, reference, style, Spelling.create(hits, style), out)]

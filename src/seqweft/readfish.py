@@ -1,0 +1,60 @@
+"""An aligner plugin for readfish's adaptive sampling: `[mapper_settings."seqweft.readfish"]`."""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack
+from typing import Any
+
+from seqweft import __version__, aligner
+from seqweft.errors import SeqweftError
+
+_DEFAULT_MIN_MAPQ = 10
+
+
+class Aligner:
+    """Keeps only primary hits of `min_mapq` or more, because readfish acts on every hit that it is given.
+
+    A read with none counts as unmapped, which by the usual settings means waiting for more of it. The other
+    arguments are those of `seqweft.Aligner`; `align` is off, as readfish needs only the coordinates.
+    """
+
+    def __init__(self, debug_log: str | None = None, min_mapq: int = _DEFAULT_MIN_MAPQ, **options: Any) -> None:
+        self._options, self._min_mapq = {"align": False, "n_threads": 1} | options, min_mapq
+        self.validate()
+        self._aligner = aligner.Aligner(**self._options)
+        self._files = ExitStack()
+        self._log = self._files.enter_context(open(debug_log, "a", encoding="utf-8")) if debug_log else None  # noqa: SIM115
+        self._aligner.warm_up()
+
+    def validate(self) -> None:
+        if not self._options.get("fn_idx_in"):
+            raise SeqweftError("the seqweft.readfish plugin needs fn_idx_in: a FASTA file or a seqweft index")
+
+    @property
+    def initialised(self) -> bool:
+        return True
+
+    def describe(self, regions: Sequence[Any], barcodes: Mapping[str, Any]) -> str:
+        """Raises if a target is on no contig of the reference, since no read could ever be on target there."""
+        lines = [f"Using seqweft {__version__} on {self._options['fn_idx_in']}; hits need MAPQ {self._min_mapq}."]
+        for condition in [*regions, *barcodes.values()]:
+            contigs = [target.chromosome for target in condition.targets.iter_targets()]
+            if absent := set(contigs).difference(self._aligner.seq_names):
+                raise SeqweftError(
+                    f"{condition.name} has targets on contigs that the reference lacks: {', '.join(sorted(absent))}"
+                )
+            lines.append(
+                f"{condition.name}: {len(contigs)} targets, counting each strand, on {len(set(contigs))} contigs."
+            )
+        return "\n".join(lines)
+
+    def map_reads(self, basecall_results: Iterable[Any]) -> Iterator[Any]:
+        results = list(basecall_results)
+        for result, hits in zip(results, self._aligner.map_batch(result.seq for result in results), strict=True):
+            result.alignment_data = [hit for hit in hits if hit.is_primary and hit.mapq >= self._min_mapq]
+            if self._log:
+                lines = result.alignment_data or ["0\t0\t*\t*\t0\t0\t0\t0\t0\t0"]
+                self._log.writelines(f"{result.read_id}\t{len(result.seq)}\t{line}\n" for line in lines)
+            yield result
+
+    def disconnect(self) -> None:
+        self._files.close()
