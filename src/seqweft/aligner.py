@@ -126,7 +126,7 @@ class Aligner:
         given = {"least_score": min_dp_score, "bandwidth": bw, "max_shift": bw_long, "unknown": sc_ambi}
         given |= {"secondaries": 0 if flags & _NO_SECONDARIES else best_n}
         given |= {"least_seeds": min_cnt, "least_chain_score": min_chain_score}
-        chosen = (
+        chosen: dict[str, Any] = (
             {"align": True} | _scoring_options(scoring) | {n: v for n, v in given.items() if v is not None} | options
         )
         if chosen.get("model"):
@@ -277,7 +277,7 @@ def _scoring_options(scoring: Sequence[int] | None) -> dict[str, Any]:
         "gap_open": (scoring[2], long_open),
         "gap_extend": (scoring[3], long_extend),
     }
-    return options | {"unknown": cost for cost in scoring[6:]}
+    return options | ({"unknown": scoring[6]} if scoring[6:] else {})
 
 
 def revcomp(seq: str | bytes) -> str:

@@ -18,7 +18,8 @@ class Aligner:
     """
 
     def __init__(self, debug_log: str | None = None, min_mapq: int = _DEFAULT_MIN_MAPQ, **options: Any) -> None:
-        self._options, self._min_mapq = {"align": False, "n_threads": 1} | options, min_mapq
+        self._options: dict[str, Any] = {"align": False, "n_threads": 1} | options
+        self._min_mapq = min_mapq
         self.validate()
         self._aligner = aligner.Aligner(**self._options)
         self._files = ExitStack()

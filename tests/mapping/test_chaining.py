@@ -17,8 +17,8 @@ K = 15
 
 
 @numba.njit
-def link(anchors, starts, bins, pieces):
-    return link_anchors(anchors, len(anchors), K, starts, bins, pieces)
+def link(anchors, starts, scratch):
+    return link_anchors(anchors, len(anchors), K, starts, 5000, 500, scratch)
 
 
 def plain_scores(points):
@@ -46,7 +46,7 @@ def test_linking_finds_the_best_chain_of_quadratic_dp(seed):
     points = sorted(points + [(rng.randrange(1400), rng.randrange(2 * 10**6, 10**9)) for _ in range(100)])
     anchors, scratch = np.ones(len(points), ANCHOR), ChainScratch.create(len(points))
     anchors["read"], anchors["target"] = zip(*points, strict=True)
-    link(anchors, frozen(np.array([0, 2 * 10**9])), scratch.bins, scratch.pieces)
+    link(anchors, frozen(np.array([0, 2 * 10**9])), scratch)
     assert anchors["score"] == pytest.approx(plain_scores(points), abs=0.01)
 
 

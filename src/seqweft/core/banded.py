@@ -39,9 +39,9 @@ class Band(NamedTuple):
     @classmethod
     def create(cls) -> "Band":
         query, target = np.empty((2, LONGEST + 2 * _PAD), np.uint8)
-        rows, peaks = np.empty(3 * _SET, np.int16), np.empty(2 * WIDEST, np.int16)
+        rows, peaks = simd.aligned_empty(3 * _SET, np.int16), simd.aligned_empty(2 * WIDEST, np.int16)
         lows, path = np.empty(LONGEST, np.int32), np.empty(LONGEST, np.uint32)
-        return cls(query, target, rows, peaks, lows, np.empty(TRACE_BYTES, np.uint8), path)
+        return cls(query, target, rows, peaks, lows, simd.aligned_empty(TRACE_BYTES, np.uint8), path)
 
 
 class Task(NamedTuple):

@@ -9,6 +9,7 @@ import operator
 from collections.abc import Callable
 from typing import Any
 
+import numpy as np
 from llvmlite import ir
 from numba import types
 from numba.core import cgutils
@@ -16,6 +17,12 @@ from numba.extending import intrinsic, lower_builtin, models, register_model, ty
 
 LANES = 32
 _INT32 = ir.IntType(32)
+
+
+def aligned_empty(count: int, element: Any) -> Any:
+    """An array that begins on a cache line, so that whole vectors do not straddle two."""
+    spare = np.empty(count + 64, element)
+    return spare[-spare.ctypes.data % 64 // spare.itemsize :][:count]
 
 
 class Vector(types.Type):

@@ -11,8 +11,8 @@ from seqweft.io.fastx import Batch
 
 _REAL = rb"[-+]?[0-9]*\.?[0-9]+(?:[eE][-+]?[0-9]+)?"
 _TAG = re.compile(
-    rb"[A-Za-z][A-Za-z0-9]:(?:A:[!-~]|i:[-+]?[0-9]{1,10}|f:%s|Z:[ -~]*|H:(?:[0-9A-F]{2})*|B:[cCsSiI](?:,[-+]?[0-9]{1,10})*+|B:f(?:,%s)*+)"
-    % (_REAL, _REAL)
+    rb"[A-Za-z][A-Za-z0-9]:(?:A:[!-~]|i:[-+]?[0-9]{1,10}|f:%s|Z:[ -~]*|H:(?:[0-9A-F]{2})*"
+    rb"|B:[cCsSiI](?:,[-+]?[0-9]{1,10})*+|B:f(?:,%s)*+)" % (_REAL, _REAL)
 )
 # They describe an earlier alignment.
 _STALE = frozenset(b"NM MD AS SA CG XA XS MC MQ NH HI ms nn tp cm s1 s2 de dv rl zd cg cs ds cr mg".split())

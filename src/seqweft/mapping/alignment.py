@@ -140,7 +140,7 @@ def _append_path(operations: Array, count: int, path: Array, size: int, backward
 
 @inline
 def _margin(task: Task, settings: AlignSettings) -> int:
-    return min(settings.bandwidth, 16 + min(task.query_length, task.target_length) // 6)
+    return min(settings.bandwidth, 14 + min(task.query_length, task.target_length) // 12)
 
 
 @routine

@@ -37,6 +37,7 @@ CHAIN = record_type(
     evidence=np.float32,  # the score, plus what the flanks of its runs add
     first_run=np.int64,
     run_count=np.int32,
+    broken=np.bool_,  # by a long insertion or deletion
     seeds=np.int32,
     edits=np.int32,  # against the whole query, or -1 if they were not counted
     tried=np.float32,  # the query's seeds within its span, but for those skipped as too frequent
@@ -58,8 +59,10 @@ RUN = record_type(
 MOST_PIECES = 2048
 MOST_BINS = 1 << 16
 RANK_BITS = 20  # sort keys hold an index in their low bits
+_SCRAMBLE = 0x2545F4914F6CDD1D
 _BIN_BITS = 7
 _LINK_GAP = 1500
+_LINK_SHIFT = 255
 _LINK_TRIES = 12  # earlier anchors of a bin that are tried
 _JOIN_TRIES = 48
 _JOIN_OVERLAP = 500  # a longer repeat of the reference is a duplication, and gets a record of its own
@@ -95,8 +98,16 @@ def rarity_weight(occurrences: int) -> float:
 
 
 @routine
-def link_anchors(anchors: Records, count: int, k: int, starts: Array, bins: Array, pieces: Records) -> int:
+def link_anchors(
+    anchors: Records, count: int, k: int, starts: Array, max_gap: int, max_shift: int, scratch: ChainScratch
+) -> int:
     """Gives each anchor its best predecessor. Returns the number of pieces: the best path of each tree so formed."""
+    bins, pieces, max_gap, max_shift = (
+        scratch.bins,
+        scratch.pieces,
+        min(max_gap, _LINK_GAP),
+        min(max_shift, _LINK_SHIFT),
+    )
     mask = min(MOST_BINS, 8 << rough_log2(count + 16)) - 1
     for offset in range(0, mask, simd.LANES):
         simd.store(bins, offset, -1)
@@ -113,10 +124,10 @@ def link_anchors(anchors: Records, count: int, k: int, starts: Array, bins: Arra
                     break
                 before = anchors[other]
                 read_gap, target_gap = anchor.read - before.read, anchor.target - before.target
-                if read_gap > _LINK_GAP or before.ceiling + k <= score:
+                if read_gap > max_gap + k or before.ceiling + k <= score:
                     break
                 step, shift = min(read_gap, target_gap), abs(read_gap - target_gap)
-                if step > 0 and shift < 2 << _BIN_BITS:
+                if step > 0 and shift <= max_shift:
                     linked = np.float32(before.score + min(step, k) - gap_cost(shift))
                     if linked > score:
                         piece = pieces[before.piece]
@@ -232,13 +243,16 @@ def join_pieces(scratch: ChainScratch, count: int, starts: Array, max_gap: int, 
             continue
         chain = chains[found]
         chain.last_piece, chain.read_end, chain.target_end = index, piece.read_end, piece.target_end
-        chain.score, chain.rarity = 0, 0
+        chain.score, chain.rarity, chain.broken = 0, 0, False
         while True:
             piece.used = 1
             if piece.previous >= 0:
                 before = pieces[piece.previous]
                 if before.used or _gap_is_filled(pieces, count, before, piece):
                     piece.previous = -1
+                chain.broken |= (
+                    abs(piece.target_start - before.target_end - piece.read_start + before.read_end) > _LINK_SHIFT
+                )
             gain = piece.score if piece.previous < 0 else piece.total - pieces[piece.previous].total
             chain.score += gain
             chain.rarity += gain * piece.rarity / piece.score
@@ -247,7 +261,7 @@ def join_pieces(scratch: ChainScratch, count: int, starts: Array, max_gap: int, 
             piece = pieces[piece.previous]
         chain.read_start, chain.target_start = piece.read_start, piece.target_start
         # Equal copies take turns to come first, so that depth does not pile up on one of them.
-        nudge = (chain.target_start * 0x2545F4914F6CDD1D >> 40 & 0xFF) / 0x8000
+        nudge = ((chain.target_start * _SCRAMBLE >> 32) * chain.target_start * _SCRAMBLE >> 56 & 0xFF) / 0x8000
         chain.score, chain.rarity = chain.score + nudge, chain.rarity + nudge
         keys[found] = descending_key(chain.rarity, found)
         found += 1

@@ -57,8 +57,8 @@ def weigh_flanks(runs: Records, first: int, count: int, length: int, genome: Gen
         room = 0 if last else gap // 2
         run.right_room = min(gap - room, PROBE_LENGTH)
         if run.left_room < PROBE_LENGTH:
-            run.left_edits = min(run.left_edits, prefix_distance(run.left_profile, run.left_room))
+            run.left_edits = prefix_distance(run.left_profile, run.left_room)
         if run.right_room < PROBE_LENGTH:
-            run.right_edits = min(run.right_edits, prefix_distance(run.right_profile, run.right_room))
+            run.right_edits = prefix_distance(run.right_profile, run.right_room)
         total += run.left_room + run.right_room - EDIT_COST * (run.left_edits + run.right_edits)
     return total

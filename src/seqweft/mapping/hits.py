@@ -78,7 +78,9 @@ def collect_hits(
         chosen = query.first_chain + decision.rank
         best = found.chains[chosen]
         whole = query.length == offsets[query.read + 1] - offsets[query.read]
-        if decision.error > (_FIRST_HIT_ERROR if whole else _FURTHER_HIT_ERROR) and best.evidence < _HOMOLOGOUS:
+        # What a read has left over is often DNA that the reference lacks, whose transposons match many places.
+        homologous = best.evidence >= _HOMOLOGOUS and (whole or 2 * (best.read_end - best.read_start) >= query.length)
+        if decision.error > (_FIRST_HIT_ERROR if whole else _FURTHER_HIT_ERROR) and not homologous:
             continue
         first = count
         for rank in range(-1, query.chain_count):

@@ -45,8 +45,9 @@ class Mapper:
         self.circular = _circular_flags(index, options.circular)
         self._network = network or Network("chainer", options.model)
         self._threads = threading.local()
+        spacing = index.preset.aligning_spacing if options.align else index.preset.spacing
         self._settings = Settings(
-            0 if options.least_seeds or options.least_chain_score else index.preset.sparse_spacing,
+            0 if options.least_seeds or options.least_chain_score else spacing,
             options.max_gap or index.preset.max_gap,
             options.max_shift,
             max(RIVALS, options.secondaries + 1),
@@ -66,13 +67,13 @@ class Mapper:
             extension[1],
             options.unknown,
         )
-        least = max(options.least_score or 40 * match, SHORTEST_PIECE * match)
+        least = max(options.least_score or max(80, 40 * match), SHORTEST_PIECE * match)
         self._alignment = AlignSettings(scoring, options.bandwidth, *options.z_drop, least)
 
     def map(self, batch: Batch) -> Mapped:
         reads, queries = prepare(batch)
         work_left = _WORK_FOR_ANY_READ + _WORK_PER_BASE * queries["length"]
-        rounds, operations, asked, changed = [], [], 0, 0
+        rounds, operations, asked, changed = [], list[Array](), 0, 0
         for _ in range(_MOST_ROUNDS):
             found = self.search(reads, queries)
             decisions = decide(found, reads.planes, self.index, self.options.chainer, self._network)

@@ -14,7 +14,8 @@ class Preset:
     name: str
     least_k: int
     window: int
-    sparse_spacing: int  # bases between seeds in the first look at a long read
+    spacing: int  # bases between seeds in the first look at a long read; 0 for all seeds
+    aligning_spacing: int  # the same with base alignment, where more seeds save DP
     max_gap: int  # the longest stretch without seeds that a chain may cross
     scores: tuple[int, int, int, int, int, int] = (2, 4, 4, 2, 24, 1)  # minimap2's, in the order of `Scoring`
 
@@ -26,10 +27,10 @@ class Preset:
 PRESETS = {
     preset.name: preset
     for preset in (
-        Preset("map-ont", least_k=13, window=10, sparse_spacing=48, max_gap=5000),
-        Preset("lr:hq", least_k=19, window=19, sparse_spacing=96, max_gap=10000),
-        Preset("map-hifi", least_k=19, window=19, sparse_spacing=96, max_gap=10000, scores=(1, 4, 6, 2, 26, 1)),
-        Preset("map-pb", least_k=13, window=10, sparse_spacing=32, max_gap=5000),
+        Preset("map-ont", least_k=13, window=10, spacing=48, aligning_spacing=16, max_gap=5000),
+        Preset("lr:hq", least_k=19, window=19, spacing=96, aligning_spacing=32, max_gap=10000),
+        Preset("map-hifi", 19, 19, spacing=96, aligning_spacing=64, max_gap=10000, scores=(1, 4, 6, 2, 26, 1)),
+        Preset("map-pb", least_k=13, window=10, spacing=32, aligning_spacing=0, max_gap=5000),
     )
 }
 

@@ -217,7 +217,7 @@ def format_sam(mapped: Mapped, batch: Batch, tags: Tags, reference: Reference, s
     refused = named[((batch.name_ends - starts)[named] > _LONGEST_NAME) | (batch.headers[starts[named]] == ord("@"))]
     if len(refused):
         raise SeqweftError(
-            f"SAM allows no read name that is over {_LONGEST_NAME} bytes or begins with @: {batch.name(refused[0])[:60]!r}"
+            f"SAM has no read names over {_LONGEST_NAME} bytes or with @ first: {batch.name(refused[0])[:60]!r}"
         )
     records = np.bincount(hits["read"], minlength=batch.size)
     entries = _SA_ROOM + reference.name_offsets[hits["contig"] + 1] - reference.name_offsets[hits["contig"]]

@@ -11,7 +11,7 @@ import numpy as np
 
 from seqweft.core.jit import Array, Record, Records, inline, kernel, record_type, routine, wide
 from seqweft.core.minimizers import ALL_RANKS, MINIMIZER, SketchScratch, sketch
-from seqweft.core.probes import Probes
+from seqweft.core.probes import PROBE_LENGTH, Probes
 from seqweft.core.sorting import sort_keys
 from seqweft.mapping.chaining import (
     CHAIN,
@@ -176,7 +176,7 @@ def _chain_seeds(
     query.kept, query.skipped = skip_frequent(seeds.lookups, query.seeds, budget, seeds.class_totals)
     anchors = list_anchors(table, seeds.minimizers, seeds.lookups, query.seeds, starts[-1], seeds.anchors)
     query.work += query.seeds + anchors
-    pieces = link_anchors(seeds.anchors, anchors, table.k, starts, scratch.bins, scratch.pieces)
+    pieces = link_anchors(seeds.anchors, anchors, table.k, starts, settings.max_gap, settings.max_shift, scratch)
     most = min(MOST_PIECES, 96 + settings.candidates + query.length // 64)
     pieces = keep_best_pieces(scratch.pieces, pieces, most, table.k, scratch.keys)
     return join_pieces(scratch, pieces, starts, settings.max_gap, settings.max_shift)
@@ -186,8 +186,10 @@ def _chain_seeds(
 def _find_chains(query: Record, codes: Array, table: Table, starts: Array, settings: Settings, space: Workspace) -> int:
     """Leaves the chains in the workspace, ranked in its keys, and returns their number."""
     seeds, scratch = space.seeds, space.chaining
-    limit = _rank_limit(query.length, table.window, settings.sparse_spacing)
     count = query.work = 0
+    if query.length < PROBE_LENGTH:
+        return 0
+    limit = _rank_limit(query.length, table.window, settings.sparse_spacing)
     weak = repetitive = False
     for effort in range(_SPARSE if limit < ALL_RANKS else _DENSE, _DEEP + 1):
         query.window = window = (table.window + 4) // 5 if effort == _DEEP and weak else table.window
@@ -204,7 +206,7 @@ def _find_chains(query: Record, codes: Array, table: Table, starts: Array, setti
         repetitive = table.k * query.skipped > (
             max(0.3 * best.score, 8 * (_lead(query, best) - table.k)) if count else 0
         )
-        if query.sure and (effort > _SPARSE or _reaches_ends(query, best, table.k)):
+        if query.sure and (effort > _SPARSE or (_reaches_ends(query, best, table.k) and not best.broken)):
             break
         if effort == _DENSE and not weak and not repetitive:
             break

@@ -38,6 +38,12 @@ def _log(value: float) -> float:
 
 
 @inline
+def _around(query: Record, run: Record) -> int:
+    """Where 32 bases about a run's start begin, all inside the query."""
+    return query.origin + min(max(run.read - 8, 0), query.length - PROBE_LENGTH)
+
+
+@inline
 def _simplicity(read_planes: Array, position: int) -> float:
     """From 0 for 32 varied bases to 1 for a tandem repeat of a unit of up to six."""
     low, high = bases_from(read_planes, position)
@@ -58,7 +64,7 @@ def _describe_chain(query: Record, chain: Record, best: Record, runs: Records, r
         edits += run.left_edits + run.right_edits
         rarest = min(rarest, run.occurrences)
         repeats += _log(run.occurrences - 1)
-        simplicity += _simplicity(read_planes, query.origin + run.read - 8)
+        simplicity += _simplicity(read_planes, _around(query, run))
     scale = math.sqrt(max(best.evidence, 20))
     out[0] = 1
     out[1] = max(chain.evidence - best.evidence, -100) / 20
@@ -114,10 +120,10 @@ def chain_features(found: Candidates, chosen: Array, read_planes: Array, k: int,
 
 @inline
 def _describe_node(query: Record, run: Record, read_planes: Array, out: Array) -> None:
-    low, high = bases_from(read_planes, query.origin + run.read - 8)
+    low, high = bases_from(read_planes, _around(query, run))
     out[0] = _log(run.length) - 3
     out[1] = _log(run.occurrences - 1) / 2
-    out[2] = 3 * _simplicity(read_planes, query.origin + run.read - 8)
+    out[2] = 3 * _simplicity(read_planes, _around(query, run))
     out[3] = simd.count_ones(low ^ high) / 8 - 2  # GC content
     out[4] = min(run.read, 128) / 128
     out[5] = min(query.length - run.read - run.length, 128) / 128
