@@ -1,5 +1,7 @@
 """Plants 200 structural variants in 10 Mb of chr20, and calls them with Sniffles2 from our BAM and from minimap2's."""
 
+import re
+from collections import Counter
 from typing import NamedTuple
 
 import numpy as np
@@ -17,13 +19,27 @@ class Variant(NamedTuple):
     size: int
 
 
-def plant(genome, rng):
-    """A sample's genome and its variants. Half of the insertions are new sequence, and half copies from elsewhere."""
+def transposon_copies(genome):
+    """Where the genome's commonest varied 24-mer lies: in human DNA, in Alu elements."""
+    counts = Counter(genome[at : at + 24] for at in range(1_000_000))
+    word = next(word for word, _ in counts.most_common() if len({word[at : at + 3] for at in range(22)}) > 16)
+    return [found.start() for found in re.finditer(word, genome)]
+
+
+def plant(genome, rng, moved):
+    """A sample's genome and its variants.
+
+    Half of the insertions are new sequence. The others copy a transposon, or if `moved` any segment of the genome.
+    """
+    transposons = transposon_copies(genome)
     parts, variants, done, step = [], [], 0, len(genome) // (len(KINDS) + 1)
     for number, kind in enumerate(rng.permutation(KINDS), 1):
         position = number * step + int(rng.integers(-5000, 5000))
         size = int(np.exp(rng.uniform(np.log(50 if kind in ("DEL", "INS") else 300), np.log(10_000))))
-        source, segment = int(rng.integers(len(genome) - size)), genome[position : position + size]
+        source = int(rng.integers(len(genome) - size))
+        if kind == "INS" and number % 2 and not moved:
+            source, size = rng.choice(transposons) - 150, 300
+        segment = genome[position : position + size]
         inserted = genome[source : source + size] if number % 2 else "".join(rng.choice(list("ACGT"), size))
         parts += [
             genome[done:position],
@@ -35,7 +51,12 @@ def plant(genome, rng):
 
 
 def agrees(call, truth):
-    """Truvari's default distances. A duplication may be called as an insertion anywhere in the copied segment."""
+    """Truvari's default distances. A duplication may be called as an insertion anywhere in the copied segment.
+
+    Sniffles2 also reports the ends of an inversion as breakends.
+    """
+    if (call.kind, truth.kind) == ("BND", "INV"):
+        return min(abs(call.position - truth.position - end) for end in (0, truth.size)) <= 500
     as_insertion = truth.kind == "DUP" and call.kind == "INS"
     near = -500 <= call.position - truth.position <= 500 + truth.size * as_insertion
     return (
@@ -65,19 +86,25 @@ def score(bam, reference, variants):
     return f"{2 * precision * recall / (precision + recall):.3f} ({precision:.3f}, {recall:.3f})"
 
 
-if __name__ == "__main__":
-    heading("Reads, 15x", "seqweft: F1 (precision, recall)", "minimap2", "Wall s to a sorted BAM")
+def compare(preset, profile, moved):
     with scratch() as folder:
         genome = next(fastx_read(chr20()))[1][40_000_000:50_000_000]
-        changed, variants = plant(genome, np.random.default_rng(1))
+        changed, variants = plant(genome, np.random.default_rng(1), moved)
         reference, sample = (
             write_fasta(folder / "ref.fa", {"20": genome}),
             write_fasta(folder / "sample.fa", {"20": changed}),
         )
-        for preset, profile in (("map-ont", "r9"), ("map-hifi", "hifi")):
-            reads, ours, peer = folder / "reads.fq", folder / "ours.bam", folder / "peer.bam"
-            seqweft("simulate", "reads", sample, "--profile", profile, "--length", 15000, "-n", 10000, "-o", reads)
-            mine = seqweft("map", "-x", preset, "-t2", reference, reads, "--sort", "-o", ours).wall
-            theirs = minimap2(preset, "-a", "-t2", reference, reads, out=folder / "peer.sam").wall
-            theirs += run("samtools", "sort", "-@1", "--write-index", "-o", peer, folder / "peer.sam").wall
-            row(profile, *(score(bam, reference, variants) for bam in (ours, peer)), f"{mine:.1f} / {theirs:.1f}")
+        reads, ours, peer = folder / "reads.fq", folder / "ours.bam", folder / "peer.bam"
+        seqweft("simulate", "reads", sample, "--profile", profile, "--length", 15000, "-n", 10000, "-o", reads)
+        mine = seqweft("map", "-x", preset, "-t2", reference, reads, "--sort", "-o", ours).wall
+        theirs = minimap2(preset, "-a", "-t2", reference, reads, out=folder / "peer.sam").wall
+        theirs += run("samtools", "sort", "-@1", "--write-index", "-o", peer, folder / "peer.sam").wall
+        scores = (score(bam, reference, variants) for bam in (ours, peer))
+        row(profile, "any segment" if moved else "an Alu", *scores, f"{mine:.1f} / {theirs:.1f}")
+
+
+if __name__ == "__main__":
+    heading("Reads, 15x", "Half the insertions copy", "F1 (precision, recall)", "minimap2's", "Wall s to a sorted BAM")
+    compare("map-ont", "r9", moved=False)
+    compare("map-hifi", "hifi", moved=False)
+    compare("map-ont", "r9", moved=True)

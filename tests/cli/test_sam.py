@@ -156,7 +156,7 @@ def test_minimap2s_flags(reference, tmp_path):
         1969 - 9 - 95
     )
     assert [
-        len(tags(*flags)) for flags in ([], ["-N0"], ["--secondary=no"], ["--paf-no-hit"], ["-N0", "-cr", "500,20"])
+        len(tags(*flags)) for flags in ([], ["-N0"], ["--secondary=no"], ["--paf-no-hit"], ["-N0", "-r", "500,20"])
     ] == [2, 1, 1, 3, 2]
     assert [len(tags(*flags)) for flags in (["-a"], ["-a", "--sam-hit-only"])] == [3, 2]
     assert tags("--cs")[0]["cs"].startswith(":500*") and tags("--cs=long")[0]["cs"].startswith(

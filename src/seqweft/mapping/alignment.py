@@ -104,13 +104,13 @@ def _choose_pins(runs: Records, frame: Frame, scoring: Scoring, pins: Records) -
         span = pins[index].query + pins[index].length - pins[0].query
         if span > _NEAR or 2 * span > pins[last].query - pins[0].query:
             break
-        if scoring.match * span < 2 * cigar.gap_cost(scoring, _shift(pins[index], pins[index + 1])):
+        if scoring.match * (span - _SHIFT) < cigar.gap_cost(scoring, _shift(pins[index], pins[index + 1])):
             first = index + 1
     for index in range(count - 1, first, -1):
         span = pins[count - 1].query + pins[count - 1].length - pins[index].query
         if span > _NEAR or 2 * span > pins[count - 1].query - pins[first].query:
             break
-        if scoring.match * span < 2 * cigar.gap_cost(scoring, _shift(pins[index - 1], pins[index])):
+        if scoring.match * (span - _SHIFT) < cigar.gap_cost(scoring, _shift(pins[index - 1], pins[index])):
             last = index - 1
     # Runs between two shifts close together: in a tandem repeat they are often on the wrong unit.
     kept, index = 0, first
@@ -119,12 +119,15 @@ def _choose_pins(runs: Records, frame: Frame, scoring: Scoring, pins: Records) -
         kept, following = kept + 1, index + 1
         shift = _shift(pins[index], pins[index + 1]) if index < last else 0
         if shift >= _SHIFT:
+            matched = 0
             for other in range(index + 1, last):
+                matched += pins[other].length
                 distance = pins[other].query + pins[other].length - pins[index + 1].query
                 if distance > _NEAR:
                     break
                 second = _shift(pins[other], pins[other + 1])
-                if distance < 4 * min(shift, second) or (distance < shift and distance < 4 * _SHIFT):
+                between = second >= _SHIFT and (distance < 4 * min(shift, second) or matched < max(shift, second))
+                if between or distance < min(shift, 4 * _SHIFT):
                     following = other + 1
         index = following
     return kept
