@@ -10,13 +10,15 @@ import click
 from seqweft import __version__
 from seqweft.cli.evaluate import evaluate
 from seqweft.cli.map import map_command
+from seqweft.cli.recover import recover_command
 from seqweft.cli.simulate import simulate
 from seqweft.cli.train import train
 from seqweft.errors import SeqweftError
 
 
 @click.group(
-    commands=[map_command, simulate, train, evaluate], context_settings={"help_option_names": ["-h", "--help"]}
+    commands=[map_command, recover_command, simulate, train, evaluate],
+    context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__, message="%(version)s")
 def seqweft() -> None:

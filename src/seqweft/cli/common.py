@@ -21,6 +21,9 @@ threads_option = click.option(
     help="Threads.  [default: all cores]",
 )
 quiet_option = click.option("--quiet", is_flag=True, help="Print only errors.")
+scorer_option = click.option(
+    "--scorer", type=click.Choice(["gnn", "abundance"]), default="gnn", show_default=True, help="Of the graph's edges."
+)
 seed_option = click.option(
     "--seed", type=click.IntRange(0), default=1, show_default=True, help="Of the random numbers."
 )

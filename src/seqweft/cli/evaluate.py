@@ -29,3 +29,17 @@ def mapping(hits: Path, truth: Path) -> None:
         click.echo(f"{cut}\t{right}\t{wrong}\t{wrong / max(right + wrong, 1):.6f}\t{right / max(score.reads, 1):.4f}")
     click.echo(f"# lost at 0.1% error: {score.lost()} of {score.reads} reads")
     click.echo(f"# junk or foreign reads with a hit: {score.foreign_mapped} of {score.foreign}")
+
+
+@evaluate.command()
+@click.argument("recovered", type=PATH)
+@click.argument("designed", type=PATH)
+def strands(recovered: Path, designed: Path) -> None:
+    """Compare RECOVERED strands with the DESIGNED ones, both without primers."""
+    from seqweft.evaluation.strands import evaluate_strands
+
+    score = evaluate_strands(recovered, designed)
+    click.echo("designed\twritten\tSRR\tBRR\tprecision")
+    click.echo(
+        f"{score.designed}\t{score.written}\t{score.strand_recovery:.6f}\t{score.base_recovery:.6f}\t{score.precision:.6f}"
+    )

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 import click
 
@@ -76,3 +77,53 @@ def reads(
     errors = PROFILES[profile] if error is None else replace(PROFILES[profile], rate=error)
     recipe = ReadRecipe(count, length, errors, length_spread, junk, chimeric, foreign)
     write_reads(simulate_reads(reference, recipe, rng), output, truth)
+
+
+@simulate.command()
+@click.option("-o", "output", type=PATH, help="FASTQ, compressed if named .gz.  [default: standard output]")
+@click.option("--truth", type=PATH, help="Write the strands here, as FASTA, without their primers.")
+@click.option("--mates", type=PATH, help="Read each molecule from both ends, and write R2 here.")
+@click.option("--read-length", type=click.IntRange(1), help="Stop each read here.")
+@click.option("-n", "--strands", type=click.IntRange(1), default=1000)
+@click.option("--length", type=click.IntRange(30, 1000), default=150, help="Of a strand, between its primers.")
+@click.option("--depth", type=click.FloatRange(0, min_open=True), default=10.0, help="Mean reads of a strand.")
+@click.option("--sequencer", type=click.Choice(["illumina", "nanopore"]), default="illumina")
+@click.option("--error", type=click.FloatRange(0, 0.4), help="Sequencing errors a base, instead of the sequencer's.")
+@click.option("--synthesis", type=click.FloatRange(0, 0.4), default=0.002, help="Synthesis errors a base.")
+@click.option(
+    "--skew", type=click.FloatRange(0), default=0.3, help="PCR's spread of log abundance; 0 for exactly --depth."
+)
+@click.option(
+    "--breaks", type=click.FloatRange(0), default=0.0, help="Ageing: mean breaks a molecule; 1 gives half-length reads."
+)
+@click.option(
+    "--codec",
+    type=click.Choice(["random", "overlapping", "indexed"]),
+    default="random",
+    help="Unrelated strands, windows of one sequence, or sets of 20 that differ in a 12-base index.",
+)
+@click.option("--primers", nargs=2, metavar="LEFT RIGHT")
+@click.option("--both-strands/--one-strand", default=True)
+@click.option("--foreign", type=click.FloatRange(0, 0.99), default=0.0, help="Share of reads from a phage.")
+@seed_option
+def pool(
+    output: Path | None,
+    truth: Path | None,
+    mates: Path | None,
+    read_length: int | None,
+    sequencer: str,
+    error: float | None,
+    seed: int,
+    **fields: Any,
+) -> None:
+    """Design an oligo pool, and sequence it."""
+    import numpy as np
+
+    from seqweft.io.atomic import refuse_to_overwrite
+    from seqweft.simulation.pools import SEQUENCERS, PoolRecipe, design, sequence_pool, write_pool
+
+    refuse_to_overwrite([output, truth, mates], [])
+    errors = SEQUENCERS[sequencer] if error is None else replace(SEQUENCERS[sequencer], rate=error)
+    recipe, rng = PoolRecipe(errors=errors, paired=bool(mates), **fields), np.random.default_rng(seed)
+    strands = design(recipe, rng)
+    write_pool(strands, sequence_pool(strands, recipe, rng), [output, mates], truth, read_length)

@@ -5,12 +5,12 @@ from typing import Any
 
 import click
 
-from seqweft.cli.common import PATH, announce_compiling, quiet_option, say, seed_option
+from seqweft.cli.common import PATH, announce_compiling, quiet_option, say, seed_option, threads_option
 
 
 @click.group(context_settings={"show_default": True})
 def train() -> None:
-    """Train a network. Needs the `train` extra."""
+    """Train a model. The networks need the `train` extra."""
 
 
 def _epoch_line(epoch: Any) -> str:
@@ -48,7 +48,7 @@ def chainer(
         raise click.UsageError("to train on your reads, give their genome, --reads and --alignments")
     import numpy as np
 
-    from seqweft.io.atomic import refuse_to_overwrite
+    from seqweft.io.atomic import check_writable, refuse_to_overwrite
     from seqweft.io.reads import list_files
     from seqweft.learning.chain_examples import Examples, aligned_examples, simulated_examples
     from seqweft.learning.chainer import train_chainer
@@ -57,6 +57,7 @@ def chainer(
     announce_compiling(quiet)
     files, references = list_files(reads), list_files(genomes)
     refuse_to_overwrite([output, dp_weights], [*references, *files, alignments])
+    check_writable([output, dp_weights])
     rng, examples = np.random.default_rng(seed), list[Examples]()
     if alignments:
         examples += aligned_examples(open_index(references[0], preset), files, alignments, rng)
@@ -64,3 +65,72 @@ def chainer(
         examples += simulated_examples(references, simulated or 1_500_000, rng)
     say(f"training on {sum(len(part.right) for part in examples):,} seed graphs", quiet)
     train_chainer(examples, output, epochs, seed, dp_weights, lambda epoch: say(_epoch_line(epoch), quiet))
+
+
+def _read_with_strands(reads: tuple[Path, ...], references: Path) -> tuple[Any, Any]:
+    from seqweft.io.reads import list_files
+    from seqweft.storage.pool import read_pool, usable_reads
+
+    strands = usable_reads(read_pool([references]))
+    if not len(strands):
+        raise click.UsageError(f"{references}: holds no strand")
+    return usable_reads(read_pool(list_files(reads))), strands
+
+
+@train.command()
+@click.option("-o", "output", type=PATH, required=True, help="The ONNX file, for `recover --model`.")
+@click.option("--reads", type=PATH, multiple=True, help="Your reads, without primers; needs --references.")
+@click.option("--references", type=PATH, help="The strands that they are of.")
+@click.option("--simulated", type=click.IntRange(0), help="Pools to simulate.  [default: 80, or 0 with --reads]")
+@click.option("--size", type=click.Choice(["small", "paper"]), default="small", help="3 layers of 16, or 6 of 32.")
+@click.option("--epochs", type=click.IntRange(1), default=12)
+@seed_option
+@quiet_option
+def linker(
+    output: Path,
+    reads: tuple[Path, ...],
+    references: Path | None,
+    simulated: int | None,
+    size: str,
+    epochs: int,
+    seed: int,
+    quiet: bool,
+) -> None:
+    """Train Bi-FKGAT to score the edges of de Bruijn graphs."""
+    if bool(reads) != bool(references):
+        raise click.UsageError("--reads and --references go together")
+    import numpy as np
+
+    from seqweft.io.atomic import check_writable, refuse_to_overwrite
+    from seqweft.learning.linker import LinkExample, train_linker
+    from seqweft.learning.pool_examples import real_examples, simulated_examples
+
+    announce_compiling(quiet)
+    refuse_to_overwrite([output], [*reads, references])
+    check_writable([output])
+    rng, examples = np.random.default_rng(seed), list[LinkExample]()
+    if references:
+        examples += real_examples(*_read_with_strands(reads, references), rng)
+    examples += simulated_examples(80 * (not reads) if simulated is None else simulated, rng)
+    say(f"training on {sum(len(batch.labels) for batch in examples):,} edges", quiet)
+    mcc = train_linker(
+        examples, "pool_linker", output, size, epochs, seed, lambda epoch: say(_epoch_line(epoch), quiet)
+    )
+    say(f"MCC on held-out edges: {mcc:.4f}", quiet)
+
+
+@train.command()
+@click.argument("reads", type=PATH, nargs=-1, required=True)
+@click.option("-o", "output", type=PATH, required=True, help="The model, for `recover --channel`.")
+@click.option("--references", type=PATH, required=True, help="The strands that READS are of.")
+@click.option("--classes", type=click.IntRange(1, 8), default=2, help="Of reads, each with errors of its own.")
+@seed_option
+@threads_option
+def channel(reads: tuple[Path, ...], output: Path, references: Path, classes: int, seed: int, threads: int) -> None:
+    """Fit a model of the errors in READS. This needs no extra."""
+    from seqweft.io.atomic import refuse_to_overwrite
+    from seqweft.storage.channel_training import train_channel
+
+    announce_compiling(quiet=False)
+    refuse_to_overwrite([output], [*reads, references])
+    train_channel(*_read_with_strands(reads, references), classes, seed, threads).save(output)

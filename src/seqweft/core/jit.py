@@ -50,6 +50,14 @@ def _source_digest(module: str) -> str:
     return hashlib.sha256("".join([source, *imported]).encode()).hexdigest()[:16]
 
 
+def _compile(function: Function, **options: Any) -> Function:
+    dispatcher = numba.njit(**_OPTIONS, **options)(function)
+    typed_call = dispatcher.get_call_template
+    # Otherwise Numba compiles a function anew for each constant that another one passes to it.
+    dispatcher.get_call_template = lambda given, named: typed_call(tuple(map(numba.types.unliteral, given)), named)
+    return dispatcher
+
+
 def kernel(function: Function) -> Function:
     """Compiles a function that Python calls, on its first call, and keeps the result on disk."""
     root = Path(os.environ.get("SEQWEFT_CACHE") or platformdirs.user_cache_dir("seqweft"))
@@ -57,20 +65,20 @@ def kernel(function: Function) -> Function:
     try:
         folder.mkdir(parents=True, exist_ok=True)
     except OSError:
-        return numba.njit(**_OPTIONS)(function)
+        return _compile(function)
     # Numba reads this setting while it decorates; other users of Numba in the process keep theirs.
     theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, str(folder)
     try:
-        return numba.njit(cache=os.access(folder, os.W_OK), **_OPTIONS)(function)
+        return _compile(function, cache=os.access(folder, os.W_OK))
     finally:
         numba.config.CACHE_DIR = theirs
 
 
 def routine(function: Function) -> Function:
     """Compiles a function that only kernels call."""
-    return numba.njit(no_cpython_wrapper=True, forceinline=False, **_OPTIONS)(function)
+    return _compile(function, no_cpython_wrapper=True, forceinline=False)
 
 
 def inline(function: Function) -> Function:
     """A routine small or hot enough that a call would cost more than its body."""
-    return numba.njit(no_cpython_wrapper=True, forceinline=True, **_OPTIONS)(function)
+    return _compile(function, no_cpython_wrapper=True, forceinline=True)

@@ -1,8 +1,8 @@
-"""Vectors of 32 integers for kernels, and the bit instructions that Numba lacks.
+"""Vectors of 32 integers or 16 floats for kernels, and the bit instructions that Numba lacks.
 
 LLVM lowers a vector to whatever the processor has: AVX-512, AVX2 or NEON. Operators work lane by lane and wrap
-around; a scalar operand stands for a vector full of it; comparisons give masks. `load` and `store` touch 32 elements,
-so arrays need that much slack at their end.
+around; a scalar operand stands for a vector full of it; comparisons give masks. `load` and `store` touch a whole
+vector, so arrays need that much slack at their end.
 """
 
 import operator
@@ -16,6 +16,7 @@ from numba.core import cgutils
 from numba.extending import intrinsic, lower_builtin, models, register_model, type_callable
 
 LANES = 32
+FLOAT_LANES = 16
 _INT32 = ir.IntType(32)
 
 
@@ -30,11 +31,16 @@ class Vector(types.Type):
         self.element = element
         self.width = 1 if element == types.boolean else element.bitwidth
         self.signed = getattr(element, "signed", False)
+        self.is_float = element == types.float32
         super().__init__(name=f"Vector({element})")
 
 
 def _llvm_type(vector: Vector) -> Any:
-    return ir.VectorType(ir.IntType(vector.width), LANES)
+    return (
+        ir.VectorType(ir.FloatType(), FLOAT_LANES)
+        if vector.is_float
+        else ir.VectorType(ir.IntType(vector.width), LANES)
+    )
 
 
 @register_model(Vector)
@@ -51,7 +57,7 @@ def _convert(context: Any, builder: Any, value: Any, given: Any, wanted: Vector)
     shape = _llvm_type(wanted)
     if not isinstance(given, Vector):
         first = builder.insert_element(shape(None), context.cast(builder, value, given, wanted.element), _INT32(0))
-        return builder.shuffle_vector(first, first, ir.VectorType(_INT32, LANES)(None))
+        return builder.shuffle_vector(first, first, ir.VectorType(_INT32, shape.count)(None))
     if given.width > wanted.width:
         return builder.trunc(value, shape)
     return (builder.sext if given.signed else builder.zext)(value, shape) if given.width < wanted.width else value
@@ -70,7 +76,7 @@ def _define(function: Callable[..., Any], emit: Callable[..., Any], result: Vect
         return lambda left, right: (result or left) if isinstance(left, Vector) else None
 
     @lower_builtin(function, Vector, Vector)
-    @lower_builtin(function, Vector, types.Integer)
+    @lower_builtin(function, Vector, types.Number)
     def lowering(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
         vector, other = signature.args
         return emit(builder, vector, arguments[0], _convert(context, builder, arguments[1], other, vector))
@@ -78,6 +84,15 @@ def _define(function: Callable[..., Any], emit: Callable[..., Any], result: Vect
 
 def _instruction(signed: str, unsigned: str = "") -> Callable[..., Any]:
     return lambda builder, vector, a, b: getattr(builder, signed if vector.signed else unsigned or signed)(a, b)
+
+
+def _arithmetic(name: str) -> Callable[..., Any]:
+    def emit(builder: Any, vector: Vector, a: Any, b: Any) -> Any:
+        return (
+            getattr(builder, f"f{name}")(a, b, flags=["contract"]) if vector.is_float else getattr(builder, name)(a, b)
+        )
+
+    return emit
 
 
 def _comparison(symbol: str) -> Callable[..., Any]:
@@ -103,9 +118,9 @@ def add_saturating(left: Any, right: Any) -> Any:
 
 
 for _function, _emit in {
-    operator.add: _instruction("add"),
-    operator.sub: _instruction("sub"),
-    operator.mul: _instruction("mul"),
+    operator.add: _arithmetic("add"),
+    operator.sub: _arithmetic("sub"),
+    operator.mul: _arithmetic("mul"),
     operator.and_: _instruction("and_"),
     operator.or_: _instruction("or_"),
     operator.xor: _instruction("xor"),
@@ -130,7 +145,7 @@ def _invert(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
     return builder.not_(arguments[0])
 
 
-def _address(context: Any, builder: Any, signature: Any, arguments: Any, span: int = LANES) -> Any:
+def _address(context: Any, builder: Any, signature: Any, arguments: Any, span: int) -> Any:
     """Where `array[index]` lies. With NUMBA_BOUNDSCHECK=1, `span` elements from there must be inside the array."""
     array = context.make_array(signature.args[0])(context, builder, arguments[0])
     index = context.cast(builder, arguments[1], signature.args[1], types.intp)
@@ -143,11 +158,11 @@ def _address(context: Any, builder: Any, signature: Any, arguments: Any, span: i
 
 @intrinsic
 def load(typing: Any, array: Any, index: Any) -> Any:
-    """`array[index : index + 32]`, of a contiguous array."""
+    """The vector that begins at `array[index]`, of a contiguous array."""
     vector = Vector(array.dtype)
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
-        address = _address(context, builder, signature, arguments)
+        address = _address(context, builder, signature, arguments, _llvm_type(vector).count)
         return builder.load(builder.bitcast(address, _llvm_type(vector).as_pointer()), align=1)
 
     return vector(array, index), emit
@@ -155,11 +170,12 @@ def load(typing: Any, array: Any, index: Any) -> Any:
 
 @intrinsic
 def store(typing: Any, array: Any, index: Any, value: Any) -> Any:
-    """`array[index : index + 32] = value`, converted to the array's type."""
+    """Writes a vector from `array[index]` on, converted to the array's type."""
     vector = Vector(array.dtype)
 
     def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> None:
-        address = builder.bitcast(_address(context, builder, signature, arguments), _llvm_type(vector).as_pointer())
+        shape = _llvm_type(vector)
+        address = builder.bitcast(_address(context, builder, signature, arguments, shape.count), shape.as_pointer())
         builder.store(_convert(context, builder, arguments[2], value, vector), address, align=1)
 
     return types.void(array, index, value), emit
@@ -191,6 +207,33 @@ def reverse(typing: Any, vector: Any) -> Any:
     """The lanes in the opposite order."""
     order = ir.VectorType(_INT32, LANES)(list(range(LANES))[::-1])
     return vector(vector), lambda context, builder, _, given: builder.shuffle_vector(given[0], given[0], order)
+
+
+@intrinsic(prefer_literal=True)
+def shift_lanes(typing: Any, vector: Any, distance: Any) -> Any:
+    """Lane i moves to lane i + distance, which must be a literal; zeros fill in."""
+    if not isinstance(distance, types.IntegerLiteral):
+        return None
+    shape = _llvm_type(vector)
+    sources = [lane - distance.literal_value for lane in range(shape.count)]
+    order = ir.VectorType(_INT32, shape.count)([lane if 0 <= lane < shape.count else shape.count for lane in sources])
+    return vector(vector, distance), lambda context, builder, _, given: builder.shuffle_vector(
+        given[0], shape(None), order
+    )
+
+
+@intrinsic
+def total(typing: Any, vector: Any) -> Any:
+    """The sum of a float vector's lanes, added in halves so that every processor gives the same."""
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        value = arguments[0]
+        while (half := value.type.count // 2) > 0:
+            orders = (ir.VectorType(_INT32, half)(list(range(start, start + half))) for start in (0, half))
+            value = builder.fadd(*[builder.shuffle_vector(value, value, order) for order in orders])
+        return builder.extract_element(value, _INT32(0))
+
+    return types.float32(vector), emit
 
 
 @intrinsic

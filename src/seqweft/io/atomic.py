@@ -25,6 +25,17 @@ def refuse_to_overwrite(outputs: Iterable[Path | None], inputs: Iterable[Path | 
             raise SeqweftError(f"{output}: is named for two outputs")
 
 
+def check_writable(outputs: Iterable[Path | None]) -> None:
+    """Raises now for an output that a long job would only fail to write at its end."""
+    for output in outputs:
+        if output and output != STANDARD_STREAM:
+            place = output if output.exists() and not output.is_file() else output.resolve().parent
+            if output.is_dir() or not os.access(place, os.W_OK):
+                raise SeqweftError(
+                    f"{output}: cannot be written; it is a folder, or its folder is missing or read-only"
+                )
+
+
 @contextmanager
 def atomic_path(path: Path) -> Iterator[Path]:
     """A path to write to, which replaces `path` if the block succeeds. Pipes and devices are written directly."""

@@ -27,6 +27,7 @@ BATCH_RECORDS = 8192
 _SEQUENCE_FILE = re.compile(r"[^.].*\.(fa|fasta|fna|fas|fq|fastq|bam)(\.(gz|bgz|bz2|xz))?", re.IGNORECASE)
 # Up to ten lines of words above the first header; a line that could be bases is never skipped.
 _TITLE = re.compile(rb"(?:(?![>@]|[A-Za-z]{12}|[ACGTNacgtn]+\s*[\r\n])[^\r\n\0]{0,300}(?:\r\n?|\n)){1,10}?(?=[>@])")
+_BARE_LINES = re.compile(rb"(?:^|(?<=[\r\n]))[ \t]*(?:=|[ACGTNacgtn]{8})")
 
 
 def display_name(path: Path) -> str:
@@ -75,8 +76,13 @@ class ReadFile(NamedTuple):
 
 
 @contextmanager
-def open_reads(path: Path, qualities: bool = False, batch_bytes: int = BATCH_BYTES) -> Iterator[ReadFile]:
-    """FASTA, FASTQ, SAM or BAM, whichever the content says. The batches depend on nothing but the file."""
+def open_reads(
+    path: Path, qualities: bool = False, batch_bytes: int = BATCH_BYTES, bare_lines: bool = False
+) -> Iterator[ReadFile]:
+    """FASTA, FASTQ, SAM or BAM, whichever the content says. The batches depend on nothing but the file.
+
+    With `bare_lines` it may also hold a read a line, named by its line's number; a row of `=` is an empty read.
+    """
     name = display_name(path)
     with open_input(path) as stream:
         with naming_damage(name):
@@ -90,14 +96,18 @@ def open_reads(path: Path, qualities: bool = False, batch_bytes: int = BATCH_BYT
                 yield ReadFile(
                     bam.inherited_header(file), _from_records(bam.as_fastq(file), name, qualities, batch_bytes)
                 )
+        elif bare_lines and _BARE_LINES.search(start) and not re.search(rb"(^|[\r\n])[>@]", start):
+            yield ReadFile([], _from_records(_lines_as_fasta(start, stream, name), name, qualities, batch_bytes))
         else:
             title = _TITLE.match(start)
             yield ReadFile([], _from_stream(start[title.end() if title else 0 :], stream, name, qualities, batch_bytes))
 
 
-def read_batches(paths: Iterable[Path], qualities: bool = False, batch_bytes: int = BATCH_BYTES) -> Iterator[Batch]:
+def read_batches(
+    paths: Iterable[Path], qualities: bool = False, batch_bytes: int = BATCH_BYTES, bare_lines: bool = False
+) -> Iterator[Batch]:
     for path in paths:
-        with open_reads(path, qualities, batch_bytes) as file:
+        with open_reads(path, qualities, batch_bytes, bare_lines) as file:
             yield from file.batches
 
 
@@ -136,6 +146,16 @@ def _from_stream(start: bytes, stream: BinaryIO, name: str, qualities: bool, bat
             if batch.size < BATCH_RECORDS:
                 break
         left = left[:-LANES]
+
+
+def _lines_as_fasta(start: bytes, stream: BinaryIO, name: str) -> Iterator[bytes]:
+    first = _BARE_LINES.search(start)
+    skipped = len(start[: first.start() if first else 0].splitlines())  # a title
+    with naming_damage(name):
+        lines = (line for block in chain([start + stream.readline()], stream) for line in block.splitlines())
+        for number, line in islice(enumerate(lines, 1), skipped, None):
+            if line := line.strip():
+                yield b">%d\n%s\n" % (number, b"" if line.startswith(b"=") else line)
 
 
 def _from_records(records: Iterator[bytes], name: str, qualities: bool, batch_bytes: int) -> Iterator[Batch]:

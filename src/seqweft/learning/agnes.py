@@ -6,6 +6,7 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
+from seqweft.learning.bifkgat import sum_into
 from seqweft.mapping.search import RIVALS
 from seqweft.mapping.seed_graph import CHAIN_FEATURES, EDGE_FEATURES, EDITS_COUNTED, NODE_FEATURES
 
@@ -57,7 +58,7 @@ class Chainer(nn.Module):
     ) -> tuple[Tensor, Tensor]:
         for layer in self.layers:
             nodes = layer(nodes, neighbours, edges)
-        pooled = nodes.new_zeros(chains.shape[0] * RIVALS, nodes.shape[1]).index_put((owners,), nodes, accumulate=True)
+        pooled = sum_into(nodes, owners, chains.shape[0] * RIVALS)
         pooled = pooled.reshape(-1, RIVALS, nodes.shape[1])
         support = self.support(pooled)
         lead = torch.tanh((support - support[:, :1]) / 16) * 4  # long chains differ by little of their sums

@@ -12,7 +12,7 @@ from seqweft.errors import SeqweftError
 from seqweft.io.atomic import open_output
 from seqweft.learning.agnes import Chainer, LinearChainer, chain_losses
 from seqweft.learning.chain_examples import Examples, concatenate
-from seqweft.learning.loop import Epoch, export, fit
+from seqweft.learning.loop import Epoch, export, fit, tensors
 
 _FEWEST_EXAMPLES = 100
 _SEED_LOSS = 0.1  # beside the loss on chains
@@ -47,7 +47,7 @@ def train_chainer(
     model = Chainer(plain)
 
     def loss(batch: Examples) -> Tensor:
-        inputs, right = _tensors(batch), torch.from_numpy(batch.right)
+        inputs, right = tensors(batch.graphs), torch.from_numpy(batch.right)
         seed_logits, chain_logits = model(**inputs)
         weights = torch.from_numpy(batch.weights)
         on_chains = (chain_losses(chain_logits, inputs["chains"], right) * weights).mean()
@@ -58,11 +58,7 @@ def train_chainer(
 
     held = len(batches) // 10
     fit(model, loss, batches[held:], batches[:held], epochs, report=report)
-    export(model, _tensors(batches[0]), ["seed_logits", "chain_logits"], "chainer", output)
-
-
-def _tensors(batch: Examples) -> dict[str, Tensor]:
-    return {name: torch.from_numpy(array) for name, array in batch.graphs._asdict().items()}
+    export(model, tensors(batches[0].graphs), ["seed_logits", "chain_logits"], "chainer", output)
 
 
 def _fit_plain(examples: Examples) -> LinearChainer:

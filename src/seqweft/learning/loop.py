@@ -31,15 +31,20 @@ def fit(
     epochs: int,
     rate: float = 3e-3,
     report: Callable[[Epoch], object] = lambda epoch: None,
-) -> None:
-    """Adam with a one-cycle schedule over batches in random order. Keeps the epoch that validates best."""
+    merit: Callable[[], float] | None = None,
+) -> float:
+    """Adam with a one-cycle schedule over batches in random order.
+
+    Keeps the epoch of most `merit`, by default of least validation loss, and returns that merit.
+    """
     optimizer = torch.optim.Adam(model.parameters(), rate, weight_decay=1e-5, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(
         optimizer, rate, total_steps=epochs * len(training) + 20, pct_start=0.1
     )
-    best_loss, best_state = float("inf"), model.state_dict()
+    best, best_state = -float("inf"), model.state_dict()
     for number in range(1, epochs + 1):
-        model.train()
+        # A batch is of one graph, so its statistics differ from the running ones that scoring uses: go on with those.
+        model.train(number <= epochs // 4 + 1)
         total = 0.0
         for index in torch.randperm(len(training)).tolist():
             optimizer.zero_grad()
@@ -52,10 +57,17 @@ def fit(
         model.eval()
         with torch.no_grad():
             checked = sum(loss(batch).item() for batch in validation) / len(validation)
+            reached = merit() if merit else -checked
         report(Epoch(number, total / len(training), checked))
-        if checked < best_loss:
-            best_loss, best_state = checked, copy.deepcopy(model.state_dict())
+        if reached > best:
+            best, best_state = reached, copy.deepcopy(model.state_dict())
     model.load_state_dict(best_state)
+    return best
+
+
+def tensors(arrays: Any) -> dict[str, Tensor]:
+    """A named tuple of arrays, as a network's keyword arguments."""
+    return {name: torch.from_numpy(array) for name, array in arrays._asdict().items()}
 
 
 def export(model: nn.Module, example: Mapping[str, Tensor], outputs: Iterable[str], job: str, path: Path) -> None:

@@ -9,7 +9,7 @@ from typing import Any
 from seqweft.core.jit import Array
 from seqweft.errors import SeqweftError
 
-FEATURE_VERSIONS = {"chainer": "1"}
+FEATURE_VERSIONS = {"chainer": "1", "pool_linker": "1"}
 
 
 def metadata(job: str) -> dict[str, str]:
@@ -41,5 +41,5 @@ class Network:
         except Exception as error:  # ONNX Runtime's errors share no other base class
             raise SeqweftError(f"{path}: is not an ONNX model, or is damaged") from error
         if not metadata(self._job).items() <= session.get_modelmeta().custom_metadata_map.items():
-            raise SeqweftError(f"{path}: is not a model that this version's `seqweft train {self._job}` wrote")
+            raise SeqweftError(f"{path}: is not a {self._job.replace('_', ' ')} from this version's `seqweft train`")
         return session

@@ -1,0 +1,68 @@
+"""`seqweft recover`."""
+
+import time
+from pathlib import Path
+from typing import Any
+
+import click
+
+from seqweft.cli.common import PATH, announce_compiling, progress_bar, quiet_option, say, scorer_option, threads_option
+
+
+@click.command("recover")
+@click.argument("reads", type=PATH, nargs=-1, required=True)
+@click.option("-o", "output", type=PATH, help="FASTA, or FASTQ if it ends in .fastq.  [default: standard output]")
+@click.option("--length", type=int, help="Of a strand, between its primers.  [default: inferred]")
+@click.option(
+    "--primers",
+    nargs=2,
+    multiple=True,
+    metavar="LEFT RIGHT",
+    help="As in the designed strand; repeat for several pairs.",
+)
+@click.option("--paired", is_flag=True, help="Take the files two by two, R1 then R2.")
+@click.option("--clustered", is_flag=True, help="READS are clusters: a read a line, a row of = before each cluster.")
+@click.option("--starts", type=PATH, help="The strands' known index prefixes, one a line.")
+@click.option("--assignments", type=PATH, help="Write each read's strand here, as TSV.")
+@scorer_option
+@click.option("--model", type=PATH, help="A network from `seqweft train linker`.")
+@click.option("--channel", type=PATH, help="An error model from `seqweft train channel`.")
+@threads_option
+@quiet_option
+def recover_command(
+    reads: tuple[Path, ...], output: Path | None, assignments: Path | None, quiet: bool, **options: Any
+) -> None:
+    """Recover the strands of an oligo pool from its READS.
+
+    READS are FASTA, FASTQ or a read a line, plain or compressed; BAM; folders of them; or - for standard input.
+    """
+    from seqweft.io.atomic import check_writable, refuse_to_overwrite
+    from seqweft.io.reads import list_files
+    from seqweft.storage.output import write_assignments, write_strands
+    from seqweft.storage.recovery import recover
+
+    started = time.monotonic()
+    announce_compiling(quiet)
+    files = list_files(reads)
+    refuse_to_overwrite([output, assignments], [*files, options["starts"], options["model"], options["channel"]])
+    check_writable([output, assignments])
+    with progress_bar("reads", quiet) as advance:
+        recovery = recover(files, keep_names=assignments is not None, progress=advance, **options)
+    if assignments:
+        write_assignments(recovery, assignments)
+    write_strands(recovery, output)
+    for group in recovery.groups:
+        inferred, foreign = (
+            "" if options["length"] else " (inferred)",
+            f"; {group.foreign:,} foreign reads" * bool(group.foreign),
+        )
+        say(
+            f"length {group.length}{inferred}; {sum(group.error_rates):.2%} errors, {group.technology} channel{foreign}",
+            quiet,
+        )
+    expected = sum(strand.probability for strand in recovery.strands)
+    say(
+        f"recovered {len(recovery.strands):,} strands, about {expected:,.0f} of them exact, from {recovery.reads:,} reads "
+        f"in {time.monotonic() - started:.1f} s",
+        quiet,
+    )

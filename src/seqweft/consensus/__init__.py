@@ -1,0 +1,1 @@
+"""Settles a sequence base by base from its reads, under a learned model of their errors."""

@@ -1,0 +1,52 @@
+"""Tells the reads of two similar sequences from the noisy reads of one."""
+
+import math
+
+from seqweft.consensus.edits import IMPOSSIBLE
+from seqweft.consensus.pile import Pile
+from seqweft.core import simd
+from seqweft.core.jit import Records, inline, routine
+
+CONVINCING = 4.0  # log odds
+
+
+@inline
+def evidence_of_second(
+    differences: int, sightings: int, reads: int, among: int, length: int, error_rate: float
+) -> float:
+    """Log odds that `reads` of `among`, which show the same `differences` `sightings` times, are of a second sequence.
+
+    The chance of one wrong base is set well above the average, for hot spots and for errors that PCR has copied.
+    """
+    ways = math.lgamma(among + 1) - math.lgamma(reads + 1) - math.lgamma(among - reads + 1)
+    places = min(differences, 2) * math.log(3 * length) + 2 * max(differences - 2, 0)  # more lie together, in an index
+    return -sightings * math.log(min(0.02 + 1.5 * error_rate, 0.2)) - places - ways
+
+
+@inline
+def _goes_with(edit: Records, group: int, size: int, count: int) -> int:
+    """How many reads of the group show the edit, if it is theirs; otherwise 0."""
+    inside, outside = simd.count_ones(edit.readers & group), simd.count_ones(edit.readers & ~group)
+    return inside if edit.simple and inside >= max(2, 0.6 * size) and outside <= 0.15 * (count - size) else 0
+
+
+@routine
+def mark_second_sequence(edits: Records, pile: Pile, count: int, length: int, error_rate: float) -> bool:
+    """Looks for reads that share differences. If it is convinced, only those edits are left with a gain."""
+    best, best_group = CONVINCING, 0
+    for seed in edits:
+        size, depth = simd.count_ones(seed.readers), min(pile.depths[seed.start], count)
+        if not seed.simple or size < 2 or size > depth - 2:
+            continue
+        differences = sightings = change = 0
+        for edit in edits:
+            inside = _goes_with(edit, seed.readers, size, depth)
+            if inside:
+                differences, sightings = differences + 1, sightings + inside
+                change += edit.size - edit.end + edit.start
+        evidence = evidence_of_second(differences, sightings, size, depth, length, error_rate)
+        if evidence > best and (not change or differences > 4):  # designed strands have one length
+            best, best_group = evidence, seed.readers
+    for edit in edits:
+        edit.gain = 1 if _goes_with(edit, best_group, simd.count_ones(best_group), count) else IMPOSSIBLE
+    return best_group != 0

@@ -1,0 +1,248 @@
+"""Improves drafts until no set of edits makes their reads likelier.
+
+Edits that most reads show are made by vote. Where the reads disagree, the channel scores each candidate, and the best
+set that gives the wanted length is made.
+"""
+
+import math
+import threading
+from typing import NamedTuple
+
+import numpy as np
+
+from seqweft.consensus import edits as edit_list
+from seqweft.consensus.channel import Channel, Counts
+from seqweft.consensus.edits import HIGH_DOUBT, IMPOSSIBLE, MOST_CHANGE, Edits
+from seqweft.consensus.hmm import LONGEST
+from seqweft.consensus.mixtures import mark_second_sequence
+from seqweft.consensus.pile import MOST_READS, ROOM, Bases, Pile, align_members, load_members
+from seqweft.consensus.scoring import Scorer, count_pile, score_edits
+from seqweft.core import simd
+from seqweft.core.jit import Array, Record, Records, inline, kernel, record_type, routine
+from seqweft.core.parallel import ordered_map
+from seqweft.core.sequences import copy_bases
+
+DRAFT = record_type(
+    length=np.int64,
+    first_member=np.int64,
+    member_count=np.int64,
+    fixed=np.int64,  # bases at its start that are known
+    posterior=np.float64,  # that it is exact, if the channel is right and its reads are its own
+    strain=np.float64,  # the log probability that another length would gain
+    second_length=np.int64,  # of another sequence that some of its reads come from; 0 for none
+)
+VOTE_ONLY, SETTLE = 0, 1
+_MOST_VOTES, _MOST_STEPS = 3, 10
+_SPACING, _WIDE_SPACING = 2, 8
+_FEW_READS = 3  # with no more, an error that all of them share is likely enough to be looked for
+_PLENTY = 24  # reads that the channel sees, at most
+_MOST_STRAIN = 40.0  # beyond which the reads are plainly of another length
+_LOOSENING = 6.0
+_CHUNK = 256
+
+
+class Drafts(NamedTuple):
+    """Sequences to polish in place, and their reads."""
+
+    items: Records
+    codes: Array  # [draft, position], with room to grow and slack
+    members: Records
+    errors: Array  # like `codes`: each base's Phred quality
+    seconds: Array  # like `codes`; it may have no rows
+
+
+class Goal(NamedTuple):
+    effort: int
+    length: int  # 0 if any will do
+    error_rate: float  # of the reads; 0 not to look for second sequences
+
+
+class Workspace(NamedTuple):
+    pile: Pile
+    edits: Edits
+    scorer: Scorer
+    sequences: Array  # rows: the draft in hand, the one before, the next
+    base_errors: Array
+
+
+_threads = threading.local()
+
+
+def _workspace(classes: int) -> Workspace:
+    space = getattr(_threads, "space", None)
+    if space is None or len(space.scorer.shares) != classes:
+        rows = np.zeros((3, ROOM), np.uint8)
+        space = _threads.space = Workspace(
+            Pile.create(), Edits.create(), Scorer.create(classes), rows, np.zeros(LONGEST)
+        )
+    return space
+
+
+@routine
+def _tally(edits: Records, depths: Array, fixed: int) -> tuple[bool, bool]:
+    """Sets each gain by vote. Returns whether any edit has a majority, and whether any comes near one."""
+    won = close = False
+    for edit in edits:
+        shown, depth = simd.count_ones(edit.readers), max(depths[edit.start], depths[edit.end])
+        edit.gain = 2 * shown - depth - 0.01 if edit.simple and edit.start >= fixed else IMPOSSIBLE
+        won |= edit.gain > 0 and shown > 1
+        close |= edit.gain > -2.5 - 0.2 * depth
+    return won, close
+
+
+@routine
+def _take_best(
+    edits: Edits, sequences: Array, length: int, wanted: int, room: int, spacing: int
+) -> tuple[int, int, float]:
+    """Writes the best edited draft to row 2. Returns its length, its number of edits, and the strain of that length."""
+    span = min(MOST_CHANGE, abs(wanted - length) + 4) if wanted else MOST_CHANGE // 2
+    edit_list.choose(edits, length, span, spacing)
+    gains, free, change = edits.scores[length + 1], 0, 0
+    for other in range(max(-span, 1 - length), min(span, room - length) + 1):
+        free = other if gains[span + other] > gains[span + free] else free
+        if (
+            wanted
+            and gains[span + other] > IMPOSSIBLE / 2
+            and abs(length + other - wanted) < abs(length + change - wanted)
+        ):
+            change = other
+    strain = gains[span + free] - gains[span + change] if wanted else 0.0
+    if not wanted or (strain > _MOST_STRAIN and length + free != wanted):
+        change = free
+    return length + change, edit_list.apply_choice(edits, sequences[0, :length], span, change, sequences[2]), strain
+
+
+@inline
+def _copy(sequences: Array, source: int, target: int, length: int) -> None:
+    copy_bases(sequences[source], 0, length, False, False, sequences[target], 0)
+
+
+@routine
+def _score(draft: Record, count: int, thorough: bool, wrong_length: bool, channel: Channel, space: Workspace) -> float:
+    """Lists and scores the edits that are worth it, and returns the draft's own score."""
+    edits, sequence = space.edits, space.sequences[0, : draft.length]
+    align_members(space.pile, count, space.sequences[0], draft.length, edits, True)
+    edit_list.mark_doubt(edits, space.pile.depths, draft.length)
+    few = count <= 2 * _FEW_READS
+    edit_list.offer_unseen(
+        edits, sequence, 2 if few or wrong_length else 3, 0 if thorough else 0.9 if few else HIGH_DOUBT
+    )
+    items = edits.items[: edits.firsts[-1]]
+    for edit in items:
+        worth = wrong_length or not edit.readers or edit.reach - edit.start > 2 or edits.doubt[edit.start] >= 0.2
+        edit.gain = 0 if worth and edit.start >= draft.fixed else IMPOSSIBLE
+    return score_edits(space.scorer, space.pile, count, sequence, items, channel, 12.0 * wrong_length)
+
+
+@routine
+def _settle(draft: Record, count: int, room: int, goal: Goal, channel: Channel, space: Workspace) -> None:
+    """Climbs by the channel's gains, and leaves the posterior of where it ends."""
+    edits, sequences = space.edits, space.sequences
+    best, best_length, spacing, thorough, freed = IMPOSSIBLE, 0, _SPACING, False, False
+    for step in range(_MOST_STEPS + 1):
+        length = draft.length
+        wrong_length = goal.length > 0 and length != goal.length
+        score = _score(draft, count, thorough, wrong_length, channel, space)
+        if best_length and step < _MOST_STEPS and (step == _MOST_STEPS - 1 if wrong_length else score < best - 1e-3):
+            # The gains did not add up: go back, and keep the edits further apart, or in the end make none.
+            _copy(sequences, 1, 0, best_length)
+            draft.length, spacing = best_length, _WIDE_SPACING if spacing == _SPACING else LONGEST
+            continue
+        new_length, made, draft.strain = _take_best(edits, sequences, length, goal.length, room, spacing)
+        if draft.strain > _LOOSENING and not freed and step < _MOST_STEPS - 4:
+            # The edits that would restore the length may lie too close to those that the reads ask for.
+            free_length, free_made, _ = _take_best(edits, sequences, length, 0, room, spacing)
+            freed = True
+            if free_made:
+                new_length, made = free_length, free_made
+            else:
+                _take_best(edits, sequences, length, goal.length, room, spacing)
+        if made and step < _MOST_STEPS and spacing < LONGEST:
+            if not wrong_length:
+                _copy(sequences, 0, 1, length)
+                best, best_length = score, length
+            _copy(sequences, 2, 0, new_length)
+            draft.length = new_length
+        elif thorough or step == _MOST_STEPS or not (count < _FEW_READS or wrong_length or draft.strain > _LOOSENING):
+            break
+        else:
+            thorough = True
+    draft.posterior = edit_list.posterior(edits, draft.length, 4, _SPACING, goal.length > 0, space.base_errors)
+
+
+@inline
+def _polish_one(
+    draft: Record, count: int, room: int, goal: Goal, channel: Channel, space: Workspace, second: Array
+) -> None:
+    pile, edits, sequences = space.pile, space.edits, space.sequences
+    close = True
+    for vote in range(_MOST_VOTES + 1):
+        align_members(pile, count, sequences[0], draft.length, edits, False)
+        won, close = _tally(edits.items[: edits.firsts[-1]], pile.depths, draft.fixed)
+        settled = goal.effort == SETTLE and draft.length == goal.length and vote == 0 and count <= _PLENTY
+        if not won or vote == _MOST_VOTES or settled:
+            break
+        draft.length = _take_best(edits, sequences, draft.length, 0, room, 0)[0]
+        _copy(sequences, 2, 0, draft.length)
+    draft.posterior, draft.strain, draft.second_length = 1, 0, 0
+    if goal.error_rate and mark_second_sequence(
+        edits.items[: edits.firsts[-1]], pile, count, draft.length, goal.error_rate
+    ):
+        draft.second_length = _take_best(edits, sequences, draft.length, 0, room, 0)[0]
+        copy_bases(sequences[2], 0, draft.second_length, False, False, second, 0)
+    close |= edit_list.mark_doubt(edits, pile.depths, draft.length) and count > 2 * _FEW_READS
+    thinnest = count
+    for position in range(draft.length):
+        thinnest = min(thinnest, pile.depths[position])
+        space.base_errors[position] = 0.1 ** min(pile.depths[position], 6)
+    if goal.effort == SETTLE and (close or thinnest < _FEW_READS or (goal.length > 0 and draft.length != goal.length)):
+        _settle(draft, count if thinnest < _PLENTY else _PLENTY, room, goal, channel, space)
+    if not thinnest or (goal.length > 0 and draft.length != goal.length):
+        draft.posterior = 0
+
+
+@kernel
+def _polish(drafts: Drafts, chosen: Array, bases: Bases, goal: Goal, channel: Channel, space: Workspace) -> None:
+    room = min(LONGEST, drafts.codes.shape[1] - simd.LANES)
+    for index in chosen:
+        draft = drafts.items[index]
+        members = drafts.members[draft.first_member : draft.first_member + min(draft.member_count, MOST_READS)]
+        load_members(space.pile, bases, members)
+        copy_bases(drafts.codes[index], 0, draft.length, False, False, space.sequences[0], 0)
+        second = drafts.seconds[index] if goal.error_rate else space.sequences[1]
+        _polish_one(draft, len(members), room, goal, channel, space, second)
+        copy_bases(space.sequences[0], 0, draft.length, False, False, drafts.codes[index], 0)
+        for position in range(draft.length if goal.effort == SETTLE else 0):
+            drafts.errors[index, position] = -10 * math.log10(max(space.base_errors[position], 1e-6)) + 0.5
+
+
+def polish(drafts: Drafts, chosen: Array, bases: Bases, goal: Goal, channel: Channel, threads: int) -> None:
+    """Polishes the chosen drafts in place."""
+
+    def work(start: int) -> None:
+        _polish(drafts, chosen[start : start + _CHUNK], bases, goal, channel, _workspace(len(channel.table)))
+
+    list(ordered_map(work, range(0, len(chosen), _CHUNK), threads))
+
+
+@kernel
+def _count(
+    drafts: Drafts, chosen: Array, most: int, bases: Bases, channel: Channel, space: Workspace, counts: Counts
+) -> None:
+    for index in chosen:
+        draft, sequence = drafts.items[index], space.sequences[0]
+        members = drafts.members[draft.first_member : draft.first_member + min(draft.member_count, most)]
+        load_members(space.pile, bases, members)
+        copy_bases(drafts.codes[index], 0, draft.length, False, False, sequence, 0)
+        align_members(space.pile, len(members), sequence, draft.length, space.edits, False)
+        count_pile(space.scorer, space.pile, len(members), sequence[: draft.length], channel, counts)
+
+
+def count_errors(
+    drafts: Drafts, chosen: Array, bases: Bases, channel: Channel, most: int = MOST_READS, seed: int = 0
+) -> Counts:
+    """How up to `most` reads of each chosen draft differ from it."""
+    space, counts = _workspace(len(channel.table)), Counts.create(channel)
+    space.scorer.random[0] = seed
+    _count(drafts, chosen, most, bases, channel, space, counts)
+    return counts

@@ -1,0 +1,47 @@
+"""How many designed strands came back, and how many of their bases."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from seqweft.core.distance import LONGEST_PATTERN
+from seqweft.core.parallel import available_cores
+from seqweft.errors import SeqweftError
+from seqweft.storage.catalogue import Reach, catalogue_of, find
+from seqweft.storage.pool import Pool, read_pool
+
+
+@dataclass(frozen=True)
+class StrandScore:
+    designed: int
+    written: int
+    strand_recovery: float  # SRR: the share of designed strands that were written exactly, either way round
+    base_recovery: float  # BRR: 1 - edits / bases, each strand against its nearest output; all bases if none is near
+    precision: float  # the share of outputs that are exactly a designed strand
+
+
+def _read(path: Path) -> Pool:
+    pool = read_pool([path])
+    if pool.lengths.max(initial=0) > LONGEST_PATTERN:
+        raise SeqweftError(f"{path}: holds a sequence of over {LONGEST_PATTERN} bases, which is no strand")
+    return pool.select(pool.lengths > 0)
+
+
+def _both_ways(pool: Pool) -> list[bytes]:
+    parts = (pool.bases.codes[start : start + length] for start, length, _ in pool.spans.tolist())
+    return [min(codes.tobytes(), (codes[::-1] ^ 3).tobytes()) for codes in parts]
+
+
+def evaluate_strands(recovered: Path, designed: Path) -> StrandScore:
+    found, truth = _read(recovered), _read(designed)
+    if not len(truth):
+        raise SeqweftError(f"{designed}: holds no strand")
+    outputs, strands = _both_ways(found), _both_ways(truth)
+    exact, right = (np.fromiter(map(set(b).__contains__, a), bool) for a, b in ((strands, outputs), (outputs, strands)))
+    catalogue = catalogue_of(found, 0, int(found.lengths.max(initial=0)) + 32)
+    nearest = find(catalogue, truth, Reach(0.0, 0.3, 0, 0), available_cores())
+    lengths = np.append(found.lengths, 0)[nearest["strand"]]
+    edits = np.where(nearest["strand"] < 0, truth.lengths, np.maximum(nearest["cost"], np.abs(lengths - truth.lengths)))
+    bases = 1 - edits[~exact].sum() / truth.lengths.sum()
+    return StrandScore(len(truth), len(found), float(exact.mean()), float(bases), right.sum() / max(len(found), 1))

@@ -1,0 +1,1 @@
+"""de Bruijn graphs: building them, scoring their edges, and walking them."""

@@ -1,0 +1,1 @@
+"""Recovers the strands of an oligo pool from its reads."""

@@ -1,0 +1,55 @@
+"""Infers the strands' length, and tells reads that are no oligo pool."""
+
+import numpy as np
+
+from seqweft.consensus.channel import Channel
+from seqweft.consensus.hmm import LONGEST
+from seqweft.consensus.polish import VOTE_ONLY, Goal, polish
+from seqweft.core.jit import Array
+from seqweft.errors import SeqweftError
+from seqweft.storage.part import GRAPH_BASES, reach_of, width_for
+from seqweft.storage.pool import Pool
+from seqweft.storage.proposals import choose_k, edge_costs, pool_graph, walk
+from seqweft.storage.strands import Strands, gather, recruit
+from seqweft.storage.survey import guess_error_rate
+
+SHORTEST_STRAND, LONGEST_STRAND = 30, 440
+
+
+def _commonest(lengths: Array, weights: Array | None = None) -> tuple[int, float]:
+    """The commonest length, and the share within 4% of it."""
+    counts = np.bincount(lengths, weights, 1)
+    mode = int(counts.argmax())
+    return mode, float(counts[mode - mode // 25 : mode + mode // 25 + 1].sum() / max(counts.sum(), 1))
+
+
+def check_length(pool: Pool, length: int) -> None:
+    if np.percentile(pool.lengths, 10) > length + length // 7:
+        raise SeqweftError(
+            f"most reads have about {np.median(pool.lengths):.0f} bases, too many for strands of {length}; "
+            "if they still have their primers or adapters, give --primers"
+        )
+
+
+def infer_length(pool: Pool, threads: int) -> int:
+    """From the consensus of reads that span their strands, or else from walks that run from end to end."""
+    pool = pool.select(slice(int(np.searchsorted(np.cumsum(pool.lengths), GRAPH_BASES // 2)) + 1))
+    error_rate, (guess, share) = guess_error_rate(pool), _commonest(pool.lengths)
+    of_pool = pool_graph(pool, choose_k(error_rate))
+    _, walks = walk(of_pool, edge_costs(of_pool, None, threads), LONGEST, of_pool.k, np.zeros(0, int))
+    walked, agreeing = _commonest(walks[walks > max(guess + guess // 7, SHORTEST_STRAND) * (share > 0.3)])
+    if agreeing > 0.4 and walked <= LONGEST_STRAND and np.count_nonzero(walks == walked) > 0.1 * len(walks):
+        return walked
+    if share < 0.15 or not SHORTEST_STRAND <= guess <= LONGEST_STRAND:
+        raise SeqweftError(
+            f"these reads do not look like an oligo pool: neither they nor the sequences that they overlap into have a "
+            f"common length of {SHORTEST_STRAND} to {LONGEST_STRAND} bases; if they are one, give --primers or --length"
+        )
+    reach = reach_of(guess, error_rate)
+    strands, matches = recruit(
+        Strands.of(np.zeros((0, 0), np.uint8), walks[:0], width_for(guess)), pool, reach, threads
+    )
+    drafts, _ = gather(strands, pool, matches, reach)
+    deep = np.argsort(-strands.depths, kind="stable")[:2000]
+    polish(drafts, deep, pool.bases, Goal(VOTE_ONLY, 0, 0.0), Channel.flat(0.01), threads)
+    return _commonest(strands.items["length"][deep], np.minimum(strands.depths[deep], 20) ** 2)[0]

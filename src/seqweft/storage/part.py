@@ -1,0 +1,162 @@
+"""Recovers the strands of one part of a pool: propose, recruit, fit the channel, settle."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from seqweft.consensus.channel import SHIPPED, Channel, refit, with_prior
+from seqweft.consensus.hmm import LONGEST
+from seqweft.consensus.polish import SETTLE, VOTE_ONLY, Drafts, Goal, count_errors, polish
+from seqweft.core.jit import Array, Records
+from seqweft.errors import SeqweftError
+from seqweft.models.network import Network
+from seqweft.storage.catalogue import Reach, catalogue_of, find_or_found, measure
+from seqweft.storage.pool import Pool, pool_of_rows
+from seqweft.storage.proposals import choose_k, edge_costs, pool_graph, walk
+from seqweft.storage.starts import Starts
+from seqweft.storage.strands import Strands, gather, keep_merged, merge, recruit, settle
+from seqweft.storage.survey import guess_error_rate
+
+GRAPH_BASES = 32_000_000  # in one graph
+_MOST_ROUNDS = 8
+_FEW_CHANGES = 0.001  # of the strands; another round is not worth it
+_FAR = 0.24  # edits a base: unrelated strands are 0.5 apart
+_BASES_TO_CHOOSE, _BASES_TO_FIT = 60_000, 1_500_000
+_READS_TO_FIT = 12  # of a strand
+
+
+@dataclass(frozen=True)
+class Job:
+    length: int
+    network: Network | None  # None to score edges by abundance
+    channel: Channel | None  # None to choose among the shipped ones
+    starts: Starts | None
+    threads: int
+
+
+class Fitted(NamedTuple):
+    channel: Channel
+    name: str
+    rates: Array  # substitutions, insertions and deletions for each base
+
+
+class Part(NamedTuple):
+    strands: Strands
+    matches: Records  # for each read
+    fitted: Fitted
+    foreign: int  # reads
+
+
+def reach_of(length: int, error_rate: float) -> Reach:
+    return Reach(min(0.03 + 4 * error_rate, _FAR), _FAR, length, int(0.7 * error_rate * length))
+
+
+def width_for(length: int) -> int:
+    return min(length + length // 6 + 32, LONGEST) + 32
+
+
+def recover_part(pool: Pool, job: Job, clusters: Array | None = None) -> Part:
+    """`clusters` numbers each read's cluster from 0, if they are given."""
+    error_rate = guess_error_rate(pool)
+    reach = reach_of(job.length, error_rate)
+    strands, foreign = propose(pool, job, reach, error_rate)
+    own = np.flatnonzero(~foreign | (clusters is not None))
+    everything, pool = len(pool), pool.select(own)
+    strands, matches = recruit(strands, pool, reach, job.threads)
+    if clusters is not None:
+        strands, matches = _adopt_clusters(strands, pool, matches, clusters)
+    drafts, _ = gather(strands, pool, matches, reach)
+    polish(
+        drafts,
+        np.flatnonzero(strands.depths > 2),
+        pool.bases,
+        Goal(VOTE_ONLY, 0, 0.0),
+        job.channel or Channel.flat(0.01),
+        job.threads,
+    )
+    fitted = _fit_channel(strands, drafts, pool, job)
+    error_rate = float(fitted.rates.sum())
+    reach, goal = reach_of(job.length, error_rate), Goal(SETTLE, job.length, error_rate * (clusters is None))
+
+    seconds = strands.select(np.zeros(0, int))
+    for number in range(_MOST_ROUNDS if clusters is None else 1):
+        if clusters is None:
+            before = len(strands)
+            strands = keep_merged(strands, matches, merge(strands, pool, matches, reach, error_rate))
+            if number > 1 and before - len(strands) + len(seconds) <= _FEW_CHANGES * before:
+                break
+            strands = Strands.join([strands, seconds])
+        if job.starts:
+            job.starts.impose(strands)
+        if clusters is None:
+            strands, matches = recruit(strands, pool, reach, job.threads)
+        elif job.starts:
+            matches = _matches_to(strands, pool, matches["strand"])
+        seconds = settle(strands, *gather(strands, pool, matches, reach), pool, goal, fitted.channel, job.threads)
+    of_all = np.zeros(everything, matches.dtype)
+    of_all["strand"], of_all[own] = -1, matches
+    return Part(strands, of_all, fitted, everything - len(own))
+
+
+def propose(pool: Pool, job: Job, reach: Reach, error_rate: float) -> tuple[Strands, Array]:
+    """The distinct walks, and which reads are foreign. Of broken strands even part of a walk is worth having."""
+    width, walks, foreign = width_for(job.length), [], []
+    shortest = int(0.7 * job.length) if np.median(pool.lengths) < 0.8 * job.length else job.length
+    for reads in np.array_split(np.arange(len(pool)), -(-int(pool.lengths.sum()) // (3 * GRAPH_BASES // 2))):
+        of_pool = pool_graph(pool.select(reads), choose_k(error_rate))
+        given = job.starts.nodes(of_pool) if job.starts else reads[:0]
+        walks.append(walk(of_pool, edge_costs(of_pool, job.network, job.threads), job.length, shortest, given))
+        foreign.append(of_pool.foreign)
+    proposed = pool_of_rows(*(np.concatenate(column) for column in zip(*walks, strict=True)))
+    distinct = catalogue_of(proposed.select(slice(0)), len(proposed), width)
+    find_or_found(distinct, proposed, reach._replace(slack=job.length))
+    return Strands.of(distinct.codes[: distinct.size], distinct.lengths[: distinct.size], width), np.concatenate(
+        foreign
+    )
+
+
+def _matches_to(strands: Strands, pool: Pool, own: Array) -> Records:
+    """Reads that are plainly not of their strand are left out."""
+    matches = measure(pool, np.maximum(own, 0), strands.codes, strands.items["length"])
+    matches["strand"][(own < 0) | (matches["cost"] > 1.5 * _FAR * pool.lengths)] = -1
+    return matches
+
+
+def _adopt_clusters(strands: Strands, pool: Pool, matches: Records, clusters: Array) -> tuple[Strands, Records]:
+    """Each cluster begins with the strand that most of its reads joined, or else with its longest read."""
+    pairs, counts = np.unique(
+        (clusters * (len(strands) + 1) + matches["strand"])[matches["strand"] >= 0], return_counts=True
+    )
+    order, longest = np.argsort(counts, kind="stable"), np.zeros(clusters.max() + 1, np.int64)
+    longest[clusters[np.argsort(pool.lengths, kind="stable")]] = np.argsort(pool.lengths, kind="stable")
+    lengths = np.minimum(pool.lengths[longest], strands.width - 32)
+    positions = np.minimum(pool.spans["start"][longest, None] + np.arange(strands.width), len(pool.bases.codes) - 1)
+    own = Strands.of(pool.bases.codes[positions] & 3, lengths, strands.width)
+    chosen = np.arange(len(longest)) + len(strands)
+    chosen[pairs[order] // (len(strands) + 1)] = pairs[order] % (len(strands) + 1)
+    strands = Strands.join([strands, own]).select(chosen)
+    return strands, _matches_to(strands, pool, clusters)
+
+
+def _fit_channel(strands: Strands, drafts: Drafts, pool: Pool, job: Job) -> Fitted:
+    """Starts from the channel that suits the reads best, and refits it to the surest of the deepest strands."""
+    if not strands.depths.any():
+        raise SeqweftError(f"no strand of {job.length} bases could be made from these reads; is that their length?")
+    # Deep strands first, since the consensus of a few reads hides their errors.
+    order = np.argsort(-np.minimum(strands.depths, _READS_TO_FIT), kind="stable")
+    bases = np.cumsum(np.minimum(strands.depths[order], _READS_TO_FIT)) * pool.lengths.mean()
+    few, sample = (order[: np.searchsorted(bases, most) + 1] for most in (_BASES_TO_CHOOSE, _BASES_TO_FIT))
+    sample = sample[strands.depths[sample] > 2]
+    channels = {"given": job.channel} if job.channel else {name: Channel.load(name) for name in SHIPPED}
+    if not len(sample):
+        name = min(channels, key=lambda name: abs(channels[name].rates().sum() - guess_error_rate(pool)))
+        return Fitted(channels[name], name, channels[name].rates())
+    counts = {name: count_errors(drafts, few, pool.bases, channel, _READS_TO_FIT) for name, channel in channels.items()}
+    name = max(counts, key=lambda name: counts[name].log_likelihood[0])
+    channel = refit(channels[name], counts[name])
+    polish(drafts, sample, pool.bases, Goal(SETTLE, job.length, 0.0), channel, job.threads)
+    sure = sample[(strands.items["posterior"][sample] > 0.5) & (strands.items["strain"][sample] < 12)]
+    seen = count_errors(drafts, sure if len(sure) else sample, pool.bases, channel, _READS_TO_FIT)
+    channel = with_prior(refit(channels[name], seen), strands.codes[sure], strands.items["length"][sure])
+    return Fitted(channel, name, seen.rates())

@@ -1,0 +1,99 @@
+"""A pool's reads in memory."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from seqweft.consensus.hmm import LONGEST
+from seqweft.consensus.pile import MEMBER, Bases
+from seqweft.core.jit import Array, Records, kernel
+from seqweft.core.sequences import SLACK, UNKNOWN, copy_bases, encode
+from seqweft.io.fastx import Batch
+from seqweft.io.reads import read_batches
+
+SHORTEST_READ = 24
+_NO_QUALITIES = np.empty(0, np.uint8)
+
+
+@dataclass(frozen=True)
+class Pool:
+    """Reads, or parts of them, as spans of shared bases."""
+
+    bases: Bases
+    spans: Records  # MEMBER
+    origins: Array  # the number of the input record that each came from
+
+    def __len__(self) -> int:
+        return len(self.spans)
+
+    @property
+    def lengths(self) -> Array:
+        return self.spans["length"]
+
+    def select(self, chosen: Array | slice) -> "Pool":
+        return Pool(self.bases, self.spans[chosen], self.origins[chosen])
+
+    def compacted(self) -> "Pool":
+        """A copy in which the spans lie end to end and none is reversed."""
+        size = int(self.lengths.sum()) + SLACK
+        bases = Bases(np.full(size, UNKNOWN, np.uint8), np.zeros(size * bool(len(self.bases.qualities)), np.uint8))
+        _gather(self.bases, np.ascontiguousarray(self.spans), bases)
+        return Pool(bases, spans_of(self.lengths), self.origins)
+
+
+def usable_reads(pool: Pool) -> Pool:
+    return pool.select((pool.lengths >= SHORTEST_READ) & (pool.lengths <= LONGEST))
+
+
+def spans_of(lengths: Array, stride: int = 0) -> Records:
+    """Of sequences that lie end to end, or one every `stride` elements."""
+    spans = np.zeros(len(lengths), MEMBER)
+    spans["start"], spans["length"] = (
+        np.arange(len(lengths)) * stride if stride else np.cumsum(lengths) - lengths,
+        lengths,
+    )
+    return spans
+
+
+def pool_of_rows(codes: Array, lengths: Array) -> Pool:
+    """The sequences `codes[i, :lengths[i]]`."""
+    bases = Bases(np.concatenate([codes.ravel(), np.zeros(SLACK, np.uint8)]), _NO_QUALITIES)
+    return Pool(bases, spans_of(lengths, codes.shape[1]), np.arange(len(lengths)))
+
+
+@kernel
+def _gather(bases: Bases, spans: Records, out: Bases) -> None:
+    at = 0
+    for span in spans:
+        copy_bases(bases.codes, span.start, span.length, span.reverse, span.reverse, out.codes, at)
+        for offset in range(span.length if len(bases.qualities) else 0):
+            out.qualities[at + offset] = bases.qualities[
+                span.start + (span.length - 1 - offset if span.reverse else offset)
+            ]
+        at += span.length
+
+
+def pool_of_batches(batches: Iterable[Batch], names: list[str] | None = None) -> Pool:
+    """Appends the reads' names to `names`, if given. A read without qualities gets 0 for each base."""
+    codes, qualities, lengths, scored = bytearray(), bytearray(), [np.empty(0, np.int64)], False
+    for batch in batches:
+        size = int(batch.offsets[-1])
+        lengths.append(np.diff(batch.offsets))
+        if len(batch.qualities) and (present := batch.qualities[batch.offsets[:-1]] * (lengths[-1] > 0) > 0).any():
+            qualities += bytes(len(codes) - len(qualities))
+            qualities += ((batch.qualities[:size] - 33) * np.repeat(present, lengths[-1])).data
+            scored = True
+        codes += encode(batch.text)[:size].data
+        if names is not None:
+            names += map(batch.name, range(batch.size))
+    codes += bytes([UNKNOWN]) * SLACK
+    qualities += bytes((len(codes) - len(qualities)) * scored)
+    spans = spans_of(np.concatenate(lengths))
+    return Pool(Bases(np.frombuffer(codes, np.uint8), np.frombuffer(qualities, np.uint8)), spans, np.arange(len(spans)))
+
+
+def read_pool(paths: Iterable[Path], names: list[str] | None = None) -> Pool:
+    """A row of `=` in a file of bare lines comes as a read of length 0."""
+    return pool_of_batches(read_batches(paths, qualities=True, bare_lines=True), names)

@@ -1,0 +1,207 @@
+"""From files of reads to strands."""
+
+import os
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from seqweft.consensus.channel import Channel
+from seqweft.core.jit import Array, Records
+from seqweft.core.parallel import available_cores, ordered_map
+from seqweft.core.sequences import LETTERS
+from seqweft.errors import SeqweftError
+from seqweft.io.reads import list_files
+from seqweft.models.network import Network
+from seqweft.storage.catalogue import MATCH, measure
+from seqweft.storage.confidence import exact_probabilities
+from seqweft.storage.length import LONGEST_STRAND, SHORTEST_STRAND, check_length, infer_length
+from seqweft.storage.pairs import read_pairs
+from seqweft.storage.part import GRAPH_BASES, Fitted, Job, Part, reach_of, recover_part
+from seqweft.storage.pool import SHORTEST_READ, Pool, read_pool, usable_reads
+from seqweft.storage.primers import cut_payloads
+from seqweft.storage.starts import Starts, read_starts
+from seqweft.storage.strands import Strands, keep_merged, merge
+from seqweft.storage.survey import partition
+
+SCORERS = ("gnn", "abundance")
+FilePath = str | os.PathLike[str]
+_MOSTLY = 0.8
+
+
+class Strand(NamedTuple):
+    sequence: str
+    qualities: str  # Phred + 33, as in FASTQ
+    reads: int
+    probability: float  # that it is exact
+    pair: int  # which primers it lay between, from 0
+
+
+class Group(NamedTuple):
+    """What was learned of the strands between one pair of primers."""
+
+    length: int
+    technology: str  # the shipped channel that suited the reads best
+    error_rates: tuple[float, ...]  # substitutions, insertions and deletions for each base
+    foreign: int  # reads that were pieces of longer molecules
+
+
+@dataclass(frozen=True)
+class Recovery:
+    strands: list[Strand]  # the surest first
+    groups: list[Group]
+    reads: int  # or pairs
+    assignments: Array  # rows of read, strand; a read that holds several strands has several
+    read_names: list[str] | None
+
+
+def recover(
+    reads: FilePath | Iterable[FilePath],
+    *,
+    length: int | None = None,
+    primers: Sequence[str] | Sequence[tuple[str, str]] = (),
+    paired: bool = False,
+    clustered: bool = False,
+    starts: FilePath | Iterable[str] | None = None,
+    scorer: str = "gnn",
+    model: FilePath | None = None,
+    channel: FilePath | None = None,
+    threads: int | None = None,
+    keep_names: bool = False,
+    progress: Callable[[int], object] = lambda reads: None,
+) -> Recovery:
+    """Recovers the strands of an oligo pool from its reads. docs/recovery.md describes the options."""
+    if scorer not in SCORERS:
+        raise SeqweftError(f"scorer {scorer!r} does not exist; choose from {', '.join(SCORERS)}")
+    if length is not None and not SHORTEST_STRAND <= length <= LONGEST_STRAND:
+        raise SeqweftError(f"the strands' length must be from {SHORTEST_STRAND} to {LONGEST_STRAND}, not {length}")
+    if paired and clustered:
+        raise SeqweftError("clusters cannot be paired; merge the pairs before clustering them")
+    pairs: Sequence = [primers] if primers and isinstance(primers[0], str) else primers
+    if any(len(pair) != 2 for pair in pairs):
+        raise SeqweftError("primers come in pairs, left and right")
+    job = Job(
+        length or 0,
+        Network("pool_linker", Path(model) if model else None) if scorer == "gnn" else None,
+        Channel.load(Path(channel)) if channel else None,
+        None
+        if starts is None
+        else Starts(read_starts(Path(starts)) if isinstance(starts, str | os.PathLike) else starts),
+        threads or available_cores(),
+    )
+    files = list_files(map(Path, [reads] if isinstance(reads, str | os.PathLike) else reads))
+    names: list[str] | None = [] if keep_names else None
+    pool = read_pairs(files, names) if paired else read_pool(files, names)
+    clusters = _cluster_numbers(pool, files) if clustered else None
+    count = len(np.unique(pool.origins[pool.lengths > 0])) if paired else int(np.count_nonzero(pool.lengths))
+
+    strands, groups, assignments = list[Strand](), [], [np.empty((0, 2), np.int64)]
+    payloads = cut_payloads(pool, pairs, job.length, job.threads) if pairs and count else [pool][:count]
+    for pair, payload in enumerate(payloads):
+        if not len(payload):
+            raise SeqweftError(f"the primers {' and '.join(pairs[pair])} were found in no read")
+        found, owners, group = _recover_group(_usable(payload, job.length), job, clusters, bool(pairs), progress)
+        assignments.append(owners + np.array([0, len(strands)]))
+        strands += (strand._replace(pair=pair) for strand in found)
+        groups.append(group)
+    order = sorted(range(len(strands)), key=lambda i: (-strands[i].probability, -strands[i].reads, strands[i].sequence))
+    table = np.concatenate(assignments)
+    table[:, 1] = np.argsort(order)[table[:, 1]] if order else 0
+    return Recovery([strands[i] for i in order], groups, count, table[np.argsort(table[:, 0], kind="stable")], names)
+
+
+def _cluster_numbers(pool: Pool, files: list[Path]) -> Array:
+    if len(pool) and pool.lengths.all():
+        raise SeqweftError(f"{files[0]}: has no clusters; they are a read a line, with a row of = before each cluster")
+    return np.cumsum(pool.lengths == 0)
+
+
+def _usable(pool: Pool, length: int) -> Pool:
+    if length:
+        check_length(pool.select(pool.lengths > 0), length)
+    usable = usable_reads(pool)
+    if len(usable) <= (1 - _MOSTLY) * np.count_nonzero(pool.lengths >= SHORTEST_READ):
+        raise SeqweftError(
+            f"these reads do not look like an oligo pool: most have about {np.median(pool.lengths):,.0f} bases, and "
+            f"a strand has {SHORTEST_STRAND} to {LONGEST_STRAND}; if they hold several strands each, give --primers"
+        )
+    return usable
+
+
+def _recover_group(
+    pool: Pool, job: Job, clusters: Array | None, oriented: bool, progress: Callable[[int], object]
+) -> tuple[list[Strand], Array, Group]:
+    parts = partition(pool, GRAPH_BASES) if clusters is None else _whole_clusters(pool, clusters[pool.origins])
+    job = replace(job, length=job.length or infer_length(pool.select(parts[0]), job.threads))
+    of_parts = replace(job, threads=max(1, job.threads // len(parts)))
+
+    def work(reads: Array) -> Part:
+        numbers = None if clusters is None else np.unique(clusters[pool.origins[reads]], return_inverse=True)[1]
+        return recover_part(pool.select(reads).compacted(), of_parts, numbers)
+
+    matches, found, foreign, total = np.empty(len(pool), MATCH), [], 0, 0
+    fitted = list[Fitted]()
+    for reads, part in zip(parts, ordered_map(work, parts, min(job.threads, len(parts))), strict=True):
+        part.matches["strand"][part.matches["strand"] >= 0] += total
+        matches[reads], foreign, total = part.matches, foreign + part.foreign, total + len(part.strands)
+        found.append(part.strands)
+        fitted = fitted or [part.fitted]
+        progress(len(reads))
+    if foreign > _MOSTLY * len(pool):
+        raise SeqweftError(
+            "these reads do not look like an oligo pool: they begin at random places in longer molecules"
+        )
+    strands, rate = Strands.join(found), float(fitted[0].rates.sum())
+    del found
+    # A read that shared no minimizer with its fellows may have founded a strand in another part.
+    if clusters is None:
+        strands = keep_merged(strands, matches, merge(strands, pool, matches, reach_of(job.length, rate), rate))
+    strands, placed = _without_duplicates(strands, matches), np.flatnonzero(matches["strand"] >= 0)
+    owners = np.column_stack([pool.origins[placed], matches["strand"][placed]])
+    group = Group(job.length, fitted[0].name, tuple(fitted[0].rates.tolist()), foreign)
+    return _spell(strands, _turned(strands, pool, matches, oriented), job.starts is not None), owners, group
+
+
+def _whole_clusters(pool: Pool, clusters: Array) -> list[Array]:
+    firsts = np.searchsorted(clusters, clusters)
+    parts = (np.cumsum(pool.lengths) - pool.lengths)[firsts] // GRAPH_BASES
+    return np.split(np.arange(len(pool)), np.flatnonzero(np.diff(parts)) + 1)
+
+
+def _rows(strands: Strands, values: Array, turned: Array) -> list[bytes]:
+    lengths = strands.items["length"].tolist()
+    return [
+        row[:size].tobytes()[:: -1 if turn else 1]
+        for row, size, turn in zip(values, lengths, turned.tolist(), strict=True)
+    ]
+
+
+def _without_duplicates(strands: Strands, matches: Records) -> Strands:
+    order = np.argsort(-strands.depths, kind="stable")
+    forwards, backwards = (_rows(strands, strands.codes ^ 3 * turn, np.full(len(strands), turn)) for turn in (0, 1))
+    firsts: dict[bytes, int] = {}
+    kept = np.full(len(strands), -1)
+    for index in order[: np.count_nonzero(strands.depths)].tolist():
+        kept[index] = firsts.setdefault(min(forwards[index], backwards[index]), index)
+    return keep_merged(strands, matches, kept)
+
+
+def _turned(strands: Strands, pool: Pool, matches: Records, oriented: bool) -> Array:
+    """Which strands to write the other way round: as their prefix has it, or as most of their first reads do."""
+    placed = np.flatnonzero(matches["strand"] >= 0)
+    order = placed[np.argsort(matches["strand"][placed], kind="stable")]
+    owners = matches["strand"][order]
+    voters = order[
+        np.arange(len(order)) - (np.cumsum(strands.depths) - strands.depths)[owners] < (1 if oriented else 3)
+    ]
+    votes = measure(pool.select(voters), matches["strand"][voters], strands.codes, strands.items["length"])
+    return (np.bincount(votes["strand"], votes["reverse"] - 0.5, len(strands)) > 0) & (strands.items["fixed"] == 0)
+
+
+def _spell(strands: Strands, turned: Array, starts_known: bool) -> list[Strand]:
+    letters = LETTERS[np.where(turned[:, None], strands.codes ^ 3, strands.codes) & 3]
+    texts = (map(bytes.decode, _rows(strands, values, turned)) for values in (letters, strands.qualities + 33))
+    numbers = (strands.depths.tolist(), exact_probabilities(strands, starts_known).round(4).tolist())
+    return [Strand(*fields, 0) for fields in zip(*texts, *numbers, strict=True)]

@@ -1,0 +1,78 @@
+"""The strands' index prefixes, where the user knows them."""
+
+import re
+from collections.abc import Iterable, Iterator
+from pathlib import Path
+
+import numpy as np
+
+from seqweft.core.jit import Array
+from seqweft.core.sequences import SLACK, UNKNOWN, encode, reverse_complement
+from seqweft.errors import SeqweftError
+from seqweft.io.reads import display_name, make_batch, naming_damage, open_input
+from seqweft.storage.proposals import PoolGraph
+from seqweft.storage.strands import Strands
+
+_BASES = re.compile(r"(?<![\w>])[ACGTUacgtu]{4,}(?!\w)")
+
+
+def read_starts(path: Path) -> list[str]:
+    """From FASTA, a list, or a table with one column of them: whatever on a line is four or more bases."""
+    with open_input(path) as stream, naming_damage(display_name(path)):
+        lines = stream.read().decode("utf-8-sig", "replace").splitlines()
+    found = [_BASES.findall(line) for line in lines if not line.startswith(">")]
+    if crowded := next((words for words in found if len(words) > 1), None):
+        raise SeqweftError(f"{path}: a line holds both {crowded[0]} and {crowded[1]}; give one prefix a line")
+    if not any(found):
+        raise SeqweftError(f"{path}: holds no prefix of four or more bases (it must be UTF-8 or ASCII text)")
+    return [words[0] for words in found if words]
+
+
+class Starts:
+    def __init__(self, prefixes: Iterable[str]) -> None:
+        batch = make_batch([prefix.encode() for prefix in prefixes])
+        codes = encode(batch.text)[:-SLACK]
+        if (codes == UNKNOWN).any() or not batch.size or not np.diff(batch.offsets).all():
+            raise SeqweftError("each prefix must be a sequence of A, C, G and T")
+        self._known = {part.tobytes() for part in np.split(codes, batch.offsets[1:-1])}
+        self._lengths = sorted(set(map(len, self._known)), reverse=True)
+
+    def nodes(self, of_pool: PoolGraph) -> Array:
+        """Where walks begin: the nodes that open with a prefix, but of a short one only those where a read begins."""
+        k, keys = of_pool.k, of_pool.graph.keys
+        other_strand = sum((keys >> 2 * place & 3 ^ 3) << 2 * (k - 1 - place) for place in range(k))
+        kmers, chosen = np.column_stack([keys, other_strand]).ravel(), np.zeros(2 * len(keys), bool)
+        for length in self._lengths:
+            used = min(length, k)
+            rows = np.frombuffer(b"".join(known[:used] for known in self._known if len(known) == length), np.uint8)
+            wanted = rows.reshape(-1, used).astype(np.int64) @ 4 ** np.arange(used)[::-1]
+            chosen |= np.isin(kmers >> 2 * (k - used), wanted) & ((of_pool.starts > 0) | (used == k))
+        return np.flatnonzero(chosen)
+
+    def impose(self, strands: Strands) -> None:
+        """Turns each strand so that it begins with a prefix, mends one error in that, and marks it as fixed."""
+        for index in np.flatnonzero(strands.items["fixed"] == 0).tolist():
+            codes = strands.codes[index, : strands.items["length"][index]]
+            turns = (codes.tobytes(), reverse_complement(codes).tobytes())
+            for edit in (False, True):
+                found = {(start + text[used:], len(start)) for text in turns for start, used in self._near(text, edit)}
+                if found:
+                    break
+            longest = [option for option in found if option[1] == max(size for _, size in found)]
+            if len(longest) == 1 and len(longest[0][0]) < strands.width - 32:
+                [(text, size)] = longest
+                strands.codes[index, : len(text)] = np.frombuffer(text, np.uint8)
+                strands.items["length"][index], strands.items["fixed"][index] = len(text), size
+
+    def _near(self, text: bytes, edit: bool) -> Iterator[tuple[bytes, int]]:
+        """The prefixes that `text` opens with, as it is or after one edit, and how many of its bases each stands for."""
+        for length in self._lengths:
+            options = [(text[:length], length)]
+            for at in range(length if edit else 0):
+                options.append((text[:at] + text[at + 1 : length + 1], length + 1))
+                for base in (b"\0", b"\1", b"\2", b"\3"):
+                    options += [
+                        (text[:at] + base + text[at + 1 : length], length),
+                        (text[:at] + base + text[at : length - 1], length - 1),
+                    ]
+            yield from dict(option for option in options[::-1] if option[0] in self._known).items()

@@ -1,0 +1,153 @@
+"""The strands found so far, and the steps that improve them: recruit reads, polish, merge, split."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from seqweft.consensus.channel import Channel
+from seqweft.consensus.mixtures import CONVINCING, evidence_of_second
+from seqweft.consensus.pile import MOST_READS
+from seqweft.consensus.polish import DRAFT, Drafts, Goal, polish
+from seqweft.core.jit import Array, Records, kernel
+from seqweft.storage.catalogue import Reach, catalogue_of, find, find_earlier, find_or_found, measure
+from seqweft.storage.pool import Pool, pool_of_rows
+
+_SCRAMBLE = 0x2545F4914F6CDD1D
+_STRAINED = 12.0  # a strand whose reads want another length by this much is a damaged copy, if it has an original
+
+
+@dataclass(frozen=True)
+class Strands:
+    items: Records  # DRAFT; `member_count` is the number of its reads
+    codes: Array  # [strand, position]
+    qualities: Array
+    signatures: Array  # of the reads that it was last settled with; 0 if it was not
+
+    @classmethod
+    def of(cls, codes: Array, lengths: Array, width: int) -> "Strands":
+        items, rows = np.zeros(len(lengths), DRAFT), np.zeros((len(lengths), width), np.uint8)
+        items["length"], rows[:, : codes.shape[1]] = lengths, codes[:, :width]
+        return cls(items, rows, np.zeros_like(rows), np.zeros(len(lengths), np.int64))
+
+    @classmethod
+    def join(cls, parts: list["Strands"]) -> "Strands":
+        columns = zip(*((part.items, part.codes, part.qualities, part.signatures) for part in parts), strict=True)
+        return cls(*(np.concatenate(column, dtype=column[0].dtype) for column in columns))
+
+    def __len__(self) -> int:
+        return len(self.items)
+
+    @property
+    def width(self) -> int:
+        return self.codes.shape[1]
+
+    @property
+    def depths(self) -> Array:
+        return self.items["member_count"]
+
+    def select(self, chosen: Array) -> "Strands":
+        return Strands(self.items[chosen], self.codes[chosen], self.qualities[chosen], self.signatures[chosen])
+
+    def as_pool(self) -> Pool:
+        return pool_of_rows(self.codes, self.items["length"])
+
+
+def recruit(strands: Strands, pool: Pool, reach: Reach, threads: int) -> tuple[Strands, Records]:
+    """Gives each read its nearest strand. Whole reads near none found new strands, those of the best length first."""
+    matches = find(catalogue_of(strands.as_pool(), 0, strands.width), pool, reach, threads)
+    off = np.abs(pool.lengths - reach.length)
+    far = np.where(off <= reach.slack, matches["cost"] > reach.near * pool.lengths, matches["strand"] < 0)
+    left = np.flatnonzero(far)[np.argsort(off[far], kind="stable")]
+    founders = catalogue_of(
+        strands.as_pool().select(slice(0)), np.count_nonzero(7 * off[left] <= reach.length), strands.width
+    )
+    again = find_or_found(founders, pool.select(left), reach)
+    better = (again["strand"] >= 0) & (again["cost"] < matches["cost"][left])
+    again["strand"] += len(strands)
+    matches[left[better]] = again[better]
+    added = Strands.of(founders.codes[: founders.size], founders.lengths[: founders.size], strands.width)
+    return Strands.join([strands, added]), matches
+
+
+def gather(strands: Strands, pool: Pool, matches: Records, reach: Reach) -> tuple[Drafts, Array]:
+    """Sets each strand's reads, with the outliers last. Also returns each strand's signature of those that count."""
+    placed = np.flatnonzero(matches["strand"] >= 0)
+    outlying = matches["cost"][placed] > reach.near * pool.lengths[placed]
+    order = placed[np.argsort(2 * matches["strand"][placed].astype(np.int64) + outlying, kind="stable")]
+    members = pool.spans[order]
+    members["reverse"] ^= matches["reverse"][order]
+    counts = np.bincount(matches["strand"][placed], minlength=len(strands))
+    firsts = np.cumsum(counts) - counts
+    strands.items["member_count"], strands.items["first_member"] = counts, firsts
+    sums = np.concatenate([[0], np.cumsum(((order + 1) * _SCRAMBLE >> 20) * _SCRAMBLE)])
+    signatures = sums[firsts + np.minimum(counts, MOST_READS)] - sums[firsts]
+    return Drafts(strands.items, strands.codes, members, strands.qualities, np.zeros_like(strands.codes)), signatures
+
+
+def settle(
+    strands: Strands, drafts: Drafts, signatures: Array, pool: Pool, goal: Goal, channel: Channel, threads: int
+) -> Strands:
+    """Polishes the strands whose reads have changed, and returns the second sequences found among their reads."""
+    changed = np.flatnonzero((signatures != strands.signatures) & (strands.depths > 0))
+    polish(drafts, changed, pool.bases, goal, channel, threads)
+    strands.signatures[changed] = signatures[changed]
+    mixed = changed[strands.items["second_length"][changed] > 0]
+    return Strands.of(drafts.seconds[mixed], strands.items["second_length"][mixed], strands.width)
+
+
+@kernel
+def _convincing(
+    differences: Array, sightings: Array, reads: Array, others: Array, length: int, rate: float, out: Array
+) -> None:
+    for index in range(len(out)):
+        among = reads[index] + others[index]
+        out[index] = (
+            evidence_of_second(differences[index], sightings[index], reads[index], among, length, rate) > CONVINCING
+        )
+
+
+def merge(strands: Strands, pool: Pool, matches: Records, reach: Reach, error_rate: float) -> Array:
+    """For each strand the deeper one that it is a noisy copy of, or itself; -1 if it has no reads."""
+    order = np.argsort(-strands.depths, kind="stable")[: np.count_nonzero(strands.depths)]
+    nearest = find_earlier(strands.select(order).as_pool(), reach, strands.width)
+    copies, distances = order[nearest["strand"] >= 0], nearest["cost"][nearest["strand"] >= 0].astype(np.int64)
+    originals = np.full(len(strands) + 1, -1)
+    originals[copies] = order[nearest["strand"][nearest["strand"] >= 0]]
+
+    reads = np.flatnonzero(originals[matches["strand"]] >= 0)
+    own = matches["strand"][reads]
+    costs = [
+        measure(pool.select(reads), to, strands.codes, strands.items["length"])["cost"] for to in (own, originals[own])
+    ]
+    sightings = np.bincount(own, costs[1] - costs[0], len(strands))[copies]
+    distinct = np.empty(len(copies), bool)
+    _convincing(
+        distances,
+        sightings,
+        strands.depths[copies],
+        strands.depths[originals[copies]],
+        reach.length,
+        error_rate,
+        distinct,
+    )
+    damaged = (strands.items["strain"][copies] > _STRAINED) | (
+        np.abs(strands.items["length"][copies] - reach.length) > reach.slack
+    )
+    absorbed = copies[(distances == 0) | damaged | (~distinct & (distances <= reach.near * reach.length))]
+
+    kept = np.where(strands.depths > 0, np.arange(len(strands)), -1)
+    kept[absorbed] = originals[absorbed]
+    while (kept[kept[absorbed]] != kept[absorbed]).any():
+        kept[absorbed] = kept[kept[absorbed]]
+    return kept
+
+
+def keep_merged(strands: Strands, matches: Records, kept: Array) -> Strands:
+    """The strands that `merge` kept. Their `matches` are renumbered in place."""
+    survivors = np.flatnonzero(kept == np.arange(len(strands)))
+    numbers = np.full(len(strands) + 1, -1)
+    numbers[survivors] = np.arange(len(survivors))
+    matches["strand"] = numbers[np.append(kept, -1)[matches["strand"]]]
+    strands = strands.select(survivors)
+    strands.items["member_count"] = np.bincount(matches["strand"][matches["strand"] >= 0], minlength=len(strands))
+    return strands

@@ -1,0 +1,92 @@
+"""First looks at a pool, before any strand is known: its error rate, and which reads may belong together."""
+
+import numpy as np
+
+from seqweft.core import simd
+from seqweft.core.jit import Array, Records, inline, kernel
+from seqweft.core.minimizers import ALL_RANKS, MINIMIZER, SketchScratch, sketch
+from seqweft.core.distance import LONGEST_PATTERN
+from seqweft.storage.pool import Pool
+
+_SURVEY_K, _BESIDE = 15, 8
+_TYPICAL_RATE = 0.03  # when too few reads overlap to tell
+_GROUPING_K, _GROUPING_WINDOW = 19, 10
+_READ_BITS = 30
+
+
+@kernel
+def _least_seeds(
+    codes: Array, spans: Records, scratch: SketchScratch, seeds: Records, keys: Array, beside: Array
+) -> None:
+    """Each read's least minimizer with room on both sides, and the bases that follow it on its canonical strand."""
+    for read in range(len(spans)):
+        start, keys[read] = spans[read].start + _BESIDE, -1
+        for seed in seeds[
+            : sketch(codes, start, start + spans[read].length - 2 * _BESIDE, _SURVEY_K, 32, ALL_RANKS, scratch, seeds)
+        ]:
+            if seed.key > keys[read]:
+                keys[read], beside[read] = seed.key, 0
+                for step in range(_BESIDE):
+                    at = start + seed.position
+                    beside[read] = beside[read] * 8 + (
+                        codes[at - 1 - step] ^ 3 if seed.reverse else codes[at + _SURVEY_K + step]
+                    )
+
+
+def guess_error_rate(pool: Pool) -> float:
+    """From how often two reads that share a k-mer also agree in the bases after it."""
+    keys, beside = np.empty((2, len(pool)), np.int64)
+    _least_seeds(
+        pool.bases.codes, pool.spans, SketchScratch.create(), np.empty(LONGEST_PATTERN, MINIMIZER), keys, beside
+    )
+    order = np.argsort(keys, kind="stable")
+    shared = (np.diff(keys[order]) == 0) & (keys[order][1:] >= 0)
+    agreeing = np.count_nonzero(shared & (np.diff(beside[order]) == 0))
+    typical = (1 - _TYPICAL_RATE) ** (2 * _BESIDE)
+    return float(1 - ((agreeing + 10 * typical) / (np.count_nonzero(shared) + 10)) ** (1 / (2 * _BESIDE)))
+
+
+@inline
+def _root(parents: Array, read: int) -> int:
+    while parents[read] != read:
+        parents[read] = parents[parents[read]]
+        read = parents[read]
+    return read
+
+
+@kernel
+def _join_reads(
+    codes: Array, spans: Records, scratch: SketchScratch, seeds: Records, table: Array, parents: Array
+) -> None:
+    """Joins each read to the last one that had each of its minimizers, as far as the table remembers."""
+    for read in range(len(spans)):
+        start = spans[read].start
+        found = seeds[
+            : sketch(codes, start, start + spans[read].length, _GROUPING_K, _GROUPING_WINDOW, ALL_RANKS, scratch, seeds)
+        ]
+        for seed in found:
+            simd.prefetch(table, seed.key & len(table) - 1)
+        for seed in found:
+            entry = table[seed.key & len(table) - 1]
+            if entry and entry >> _READ_BITS == seed.key >> 5:
+                mine, theirs = _root(parents, read), _root(parents, entry & (1 << _READ_BITS) - 1)
+                parents[max(mine, theirs)] = min(mine, theirs)
+            else:
+                table[seed.key & len(table) - 1] = seed.key >> 5 << _READ_BITS | read
+    for read in range(len(spans)):
+        parents[read] = _root(parents, read)
+
+
+def partition(pool: Pool, bases: int) -> list[Array]:
+    """The reads in parts of about `bases` each, so that those that share a minimizer, even through others, meet."""
+    total = int(pool.lengths.sum())
+    if total <= 1.5 * bases:
+        return [np.arange(len(pool))]
+    groups, table = np.arange(len(pool)), np.zeros(1 << min((total // 16).bit_length(), 27), np.int64)
+    _join_reads(
+        pool.bases.codes, pool.spans, SketchScratch.create(), np.empty(LONGEST_PATTERN, MINIMIZER), table, groups
+    )
+    sizes = np.bincount(groups, pool.lengths)
+    parts = ((np.cumsum(sizes) - sizes) * -(-total // bases) // total).astype(np.int64)[groups]
+    order = np.argsort(parts, kind="stable")
+    return np.split(order, np.flatnonzero(np.diff(parts[order])) + 1)
