@@ -31,16 +31,20 @@ _CAUTION = 3  # reads of one place share their errors, so counts say less than t
 class Channel(NamedTuple):
     table: Array  # [class, context, ROW]
     class_shares: Array
-    quality_odds: Array  # [operation, quality]: P(quality | operation) / P(quality)
+    quality_odds: Array  # [operation, quality]: P(quality | operation) / P(quality), after a match
     prior: Array  # [context]: the log probability of its last base, given the three before
 
     @classmethod
     def flat(cls, rate: float, classes: int = 2) -> "Channel":
         table = np.full((classes, CONTEXTS, ROW), 0.25, np.float32)
         table[:, :, :SUBSTITUTED] = np.tile([1 - rate, rate / 3, rate / 3, rate / 3], 4)
+        # An insertion beside a deletion is a match or a substitution; EM would use the pair as a hidden state.
+        table[:, :, [4 * INSERT + DELETE, 4 * DELETE + INSERT]] = 0
+        table[:, :, [4 * INSERT + MATCH, 4 * DELETE + MATCH]] += rate / 3
         centres = np.arange(CONTEXTS) // 5**AFTER % 5
         table[:, :, SUBSTITUTED:INSERTED] = (centres[:, None] != np.arange(4)) / 3
         table[:, centres == OUTSIDE, :SUBSTITUTED] = np.tile([0, 0, rate, 1 - rate], 4)  # the end counts as a deletion
+        table[:, centres == OUTSIDE, 4 * DELETE : SUBSTITUTED] = [0, 0, 0, 1]
         return cls._from_table(table, np.full(classes, 1 / classes))
 
     @classmethod

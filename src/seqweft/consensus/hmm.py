@@ -80,35 +80,38 @@ def load_read(lattice: Lattice, codes: Array, qualities: Array, quality_odds: Ar
 
 
 @inline
+def _weighted(tracks: Array, at: int, table: Array, weights: int) -> Any:
+    """For each lane, the weight of its next base."""
+    total = simd.load(tracks, at) * table[weights]
+    for code in range(1, 4):
+        total = total + simd.load(tracks, at + code * _TRACK) * table[weights + code]
+    return total
+
+
+@inline
 def _emissions(tracks: Array, table: Array, context: int, low: int) -> tuple[Any, Any, Any]:
     """For each lane's next base: its weight as a match, as a substitution and as an insertion."""
     at, row = _MARGIN + low, context * ROW
-    a, c, g, t = (
-        simd.load(tracks, at),
-        simd.load(tracks, at + _TRACK),
-        simd.load(tracks, at + 2 * _TRACK),
-        simd.load(tracks, at + 3 * _TRACK),
-    )
-    s, i = row + SUBSTITUTED, row + INSERTED
-    return (
-        simd.load(tracks, at + centre_of(context) * _TRACK) * simd.load(tracks, at + _ODDS),
-        (a * table[s] + c * table[s + 1] + g * table[s + 2] + t * table[s + 3])
-        * simd.load(tracks, at + _ODDS + _TRACK),
-        (a * table[i] + c * table[i + 1] + g * table[i + 2] + t * table[i + 3])
-        * simd.load(tracks, at + _ODDS + 2 * _TRACK),
-    )
+    match = simd.load(tracks, at + centre_of(context) * _TRACK)
+    return match, _weighted(tracks, at, table, row + SUBSTITUTED), _weighted(tracks, at, table, row + INSERTED)
 
 
 @inline
-def _into(table: Array, at: int, state: Any) -> Any:
-    """The weight that flows into one operation from a row's three vectors."""
-    return state[0] * table[at + 4 * MATCH] + state[1] * table[at + 4 * SUBSTITUTE] + state[2] * table[at + 4 * DELETE]
+def _odds(tracks: Array, low: int, operation: int) -> Any:
+    """What the next base's quality says of an operation. It counts only after a match, where an error begins."""
+    return simd.load(tracks, _ODDS + operation * _TRACK + _MARGIN + low)
 
 
 @inline
-def _inserted(table: Array, row: int, state: Any, insertion: Any) -> Any:
+def _into(table: Array, at: int, matched: Any, state: Any) -> Any:
+    """The weight that flows into one operation from a row's three vectors; `matched` stands for the first."""
+    return matched * table[at + 4 * MATCH] + state[1] * table[at + 4 * SUBSTITUTE] + state[2] * table[at + 4 * DELETE]
+
+
+@inline
+def _inserted(table: Array, row: int, state: Any, insertion: Any, odds: Any) -> Any:
     """The weight of having just inserted, for runs of up to eight."""
-    weight = simd.shift_lanes(insertion * _into(table, row + INSERT, state), 1)
+    weight = simd.shift_lanes(insertion * _into(table, row + INSERT, state[0] * odds, state), 1)
     again = simd.shift_lanes(insertion * table[row + 4 * INSERT + INSERT], 1)
     weight, again = weight + again * simd.shift_lanes(weight, 1), again * simd.shift_lanes(again, 1)
     weight, again = weight + again * simd.shift_lanes(weight, 2), again * simd.shift_lanes(again, 2)
@@ -120,11 +123,13 @@ def _step(tracks: Array, table: Array, context: int, low: int, state: Any) -> An
     """The next row, whose lanes begin at `low + 1`."""
     match, substitution, insertion = _emissions(tracks, table, context, low)
     row = context * ROW
-    inserted, after = _inserted(table, row, state, insertion), row + 4 * INSERT
+    inserted, after = _inserted(table, row, state, insertion, _odds(tracks, low, INSERT)), row + 4 * INSERT
+    to_match = _into(table, row + MATCH, state[0] * _odds(tracks, low, MATCH), state)
+    to_substitute = _into(table, row + SUBSTITUTE, state[0] * _odds(tracks, low, SUBSTITUTE), state)
     return (
-        match * (_into(table, row + MATCH, state) + inserted * table[after + MATCH]) + _FLOOR,
-        substitution * (_into(table, row + SUBSTITUTE, state) + inserted * table[after + SUBSTITUTE]),
-        simd.shift_lanes(_into(table, row + DELETE, state) + inserted * table[after + DELETE], -1),
+        match * (to_match + inserted * table[after + MATCH]) + _FLOOR,
+        substitution * (to_substitute + inserted * table[after + SUBSTITUTE]),
+        simd.shift_lanes(_into(table, row + DELETE, state[0], state) + inserted * table[after + DELETE], -1),
     )
 
 
@@ -202,14 +207,13 @@ def run_backward(lattice: Lattice, table: Array, contexts: Array, extent: Extent
         weight, again = weight + again * simd.shift_lanes(weight, -1), again * simd.shift_lanes(again, -1)
         weight, again = weight + again * simd.shift_lanes(weight, -2), again * simd.shift_lanes(again, -2)
         insertion = insertion * simd.shift_lanes(weight + again * simd.shift_lanes(weight, -4), -1)
+        tracks, low, replaced = lattice.tracks, lows[row], at + 4 * SUBSTITUTE
+        to_match, to_substitute = match * _odds(tracks, low, MATCH), substitution * _odds(tracks, low, SUBSTITUTE)
+        to_insert = insertion * _odds(tracks, low, INSERT)
         state = (
-            _out_of(table, at + 4 * MATCH, match, substitution, deletion)
-            + insertion * table[at + 4 * MATCH + INSERT]
-            + _FLOOR,
-            _out_of(table, at + 4 * SUBSTITUTE, match, substitution, deletion)
-            + insertion * table[at + 4 * SUBSTITUTE + INSERT],
-            _out_of(table, at + 4 * DELETE, match, substitution, deletion)
-            + insertion * table[at + 4 * DELETE + INSERT],
+            _out_of(table, at, to_match, to_substitute, deletion) + to_insert * table[at + INSERT] + _FLOOR,
+            _out_of(table, replaced, match, substitution, deletion) + insertion * table[replaced + INSERT],
+            _out_of(table, at + 4 * DELETE, match, substitution, deletion),  # no insertion follows a deletion
         )
         if row & 3 == 0:
             state = _rescaled(state)[0]
@@ -256,7 +260,8 @@ def count_sampled_path(
         if not 0 <= lane < FLOAT_LANES:
             return
         insertion = _emissions(lattice.tracks, table, context, lows[row])[2]
-        simd.store(lattice.backward, FLOAT_LANES, _inserted(table, context * ROW, state, insertion))
+        odds, quality = _odds(lattice.tracks, lows[row], INSERT), min(qualities[used], QUALITIES - 1)
+        simd.store(lattice.backward, FLOAT_LANES, _inserted(table, context * ROW, state, insertion, odds))
         previous, mass = MATCH, 0.0
         for before in range(4):
             if before == INSERT:
@@ -264,12 +269,13 @@ def count_sampled_path(
             else:
                 weight = rows[row * _ROW + min(before, 2) * _VECTOR + FLOAT_LANES + lane]
             weight *= table[context * ROW + 4 * before + operation] if operation >= 0 else 1
+            weight *= channel.quality_odds[operation, quality] if before == MATCH and 0 <= operation < DELETE else 1
             mass += weight
             previous = before if next_random(random) * mass < weight else previous
         if operation >= 0:
             counts.table[kind, context, 4 * previous + operation] += 1
             if operation != DELETE:
-                counts.qualities[operation, min(qualities[used], QUALITIES - 1)] += 1
+                counts.qualities[operation, quality] += previous == MATCH
                 if operation != MATCH and codes[used] < 4:
                     counts.table[kind, context, (INSERTED if operation == INSERT else SUBSTITUTED) + codes[used]] += 1
         row, used, operation = row - (previous != INSERT), used - (previous != DELETE), previous

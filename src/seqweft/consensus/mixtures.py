@@ -12,15 +12,18 @@ CONVINCING = 4.0  # log odds
 
 @inline
 def evidence_of_second(
-    differences: int, sightings: int, reads: int, among: int, length: int, error_rate: float
+    differences: int, sightings: float, indels: bool, reads: int, among: int, length: int, error_rate: float
 ) -> float:
     """Log odds that `reads` of `among`, which show the same `differences` `sightings` times, are of a second sequence.
 
-    The chance of one wrong base is set well above the average, for hot spots and for errors that PCR has copied.
+    The chance of one wrong base is set well above the average, for errors that PCR has copied, and for the first few
+    differences higher still, since a sequencer has hot spots, above all for `indels`.
     """
     ways = math.lgamma(among + 1) - math.lgamma(reads + 1) - math.lgamma(among - reads + 1)
     places = min(differences, 2) * math.log(3 * length) + 2 * max(differences - 2, 0)  # more lie together, in an index
-    return -sightings * math.log(min(0.02 + 1.5 * error_rate, 0.2)) - places - ways
+    hot = (1 if indels else 0.5) * min(3 / max(differences, 1), 1)
+    chance = hot * math.log(min(0.02 + 6 * error_rate, 0.4)) + (1 - hot) * math.log(min(0.02 + 1.5 * error_rate, 0.2))
+    return -sightings * chance - places - ways
 
 
 @inline
@@ -38,13 +41,16 @@ def mark_second_sequence(edits: Records, pile: Pile, count: int, length: int, er
         size, depth = simd.count_ones(seed.readers), min(pile.depths[seed.start], count)
         if not seed.simple or size < 2 or size > depth - 2:
             continue
-        differences = sightings = change = 0
+        differences = sightings = change = indels = 0
         for edit in edits:
             inside = _goes_with(edit, seed.readers, size, depth)
             if inside:
                 differences, sightings = differences + 1, sightings + inside
-                change += edit.size - edit.end + edit.start
-        evidence = evidence_of_second(differences, sightings, size, depth, length, error_rate)
+                change, indels = (
+                    change + edit.size - edit.end + edit.start,
+                    indels + (edit.size != edit.end - edit.start),
+                )
+        evidence = evidence_of_second(differences, float(sightings), indels > 0, size, depth, length, error_rate)
         if evidence > best and (not change or differences > 4):  # designed strands have one length
             best, best_group = evidence, seed.readers
     for edit in edits:

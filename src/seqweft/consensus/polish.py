@@ -18,6 +18,7 @@ from seqweft.consensus.mixtures import mark_second_sequence
 from seqweft.consensus.pile import MOST_READS, ROOM, Bases, Pile, align_members, load_members
 from seqweft.consensus.scoring import Scorer, count_pile, score_edits
 from seqweft.core import simd
+from seqweft.core.cigar import Pair, equal_length
 from seqweft.core.jit import Array, Record, Records, inline, kernel, record_type, routine
 from seqweft.core.parallel import ordered_map
 from seqweft.core.sequences import copy_bases
@@ -29,6 +30,7 @@ DRAFT = record_type(
     fixed=np.int64,  # bases at its start that are known
     posterior=np.float64,  # that it is exact, if the channel is right and its reads are its own
     strain=np.float64,  # the log probability that another length would gain
+    disturbed=np.bool_,  # set when polishing changes it
     second_length=np.int64,  # of another sequence that some of its reads come from; 0 for none
 )
 VOTE_ONLY, SETTLE = 0, 1
@@ -37,7 +39,8 @@ _SPACING, _WIDE_SPACING = 2, 8
 _FEW_READS = 3  # with no more, an error that all of them share is likely enough to be looked for
 _PLENTY = 24  # reads that the channel sees, at most
 _MOST_STRAIN = 40.0  # beyond which the reads are plainly of another length
-_LOOSENING = 6.0
+_LOOSENING = 6.0  # a strain that is worth a step to another length and back
+_CLEAR = 0.995  # a posterior that needs no thorough search
 _CHUNK = 256
 
 
@@ -124,12 +127,17 @@ def _score(draft: Record, count: int, thorough: bool, wrong_length: bool, channe
     align_members(space.pile, count, space.sequences[0], draft.length, edits, True)
     edit_list.mark_doubt(edits, space.pile.depths, draft.length)
     few = count <= 2 * _FEW_READS
-    edit_list.offer_unseen(
-        edits, sequence, 2 if few or wrong_length else 3, 0 if thorough else 0.9 if few else HIGH_DOUBT
-    )
+    least_doubt = (0 if count < _FEW_READS or wrong_length else 0.25) if thorough else 2 if few else HIGH_DOUBT
+    edit_list.offer_unseen(edits, sequence, 2 if few or wrong_length or thorough else 3, least_doubt)
     items = edits.items[: edits.firsts[-1]]
     for edit in items:
-        worth = wrong_length or not edit.readers or edit.reach - edit.start > 2 or edits.doubt[edit.start] >= 0.2
+        worth = (
+            wrong_length
+            or thorough
+            or not edit.readers
+            or edit.reach - edit.start > 2
+            or edits.doubt[edit.start] >= 0.2
+        )
         edit.gain = 0 if worth and edit.start >= draft.fixed else IMPOSSIBLE
     return score_edits(space.scorer, space.pile, count, sequence, items, channel, 12.0 * wrong_length)
 
@@ -148,6 +156,8 @@ def _settle(draft: Record, count: int, room: int, goal: Goal, channel: Channel, 
             _copy(sequences, 1, 0, best_length)
             draft.length, spacing = best_length, _WIDE_SPACING if spacing == _SPACING else LONGEST
             continue
+        if wrong_length and 2 * step >= _MOST_STEPS:
+            spacing = max(spacing, _WIDE_SPACING)
         new_length, made, draft.strain = _take_best(edits, sequences, length, goal.length, room, spacing)
         if draft.strain > _LOOSENING and not freed and step < _MOST_STEPS - 4:
             # The edits that would restore the length may lie too close to those that the reads ask for.
@@ -163,11 +173,12 @@ def _settle(draft: Record, count: int, room: int, goal: Goal, channel: Channel, 
                 best, best_length = score, length
             _copy(sequences, 2, 0, new_length)
             draft.length = new_length
-        elif thorough or step == _MOST_STEPS or not (count < _FEW_READS or wrong_length or draft.strain > _LOOSENING):
+            continue
+        draft.posterior = edit_list.posterior(edits, length, 4, _SPACING, goal.length > 0, space.base_errors)
+        clear = count >= _FEW_READS and not wrong_length and draft.strain <= _LOOSENING and draft.posterior > _CLEAR
+        if thorough or clear or step == _MOST_STEPS:
             break
-        else:
-            thorough = True
-    draft.posterior = edit_list.posterior(edits, draft.length, 4, _SPACING, goal.length > 0, space.base_errors)
+        thorough = True
 
 
 @inline
@@ -209,8 +220,11 @@ def _polish(drafts: Drafts, chosen: Array, bases: Bases, goal: Goal, channel: Ch
         members = drafts.members[draft.first_member : draft.first_member + min(draft.member_count, MOST_READS)]
         load_members(space.pile, bases, members)
         copy_bases(drafts.codes[index], 0, draft.length, False, False, space.sequences[0], 0)
+        length = draft.length
         second = drafts.seconds[index] if goal.error_rate else space.sequences[1]
         _polish_one(draft, len(members), room, goal, channel, space, second)
+        unchanged = equal_length(Pair(space.sequences[0], drafts.codes[index]), 0, 0, min(length, draft.length))
+        draft.disturbed |= unchanged < max(length, draft.length)
         copy_bases(space.sequences[0], 0, draft.length, False, False, drafts.codes[index], 0)
         for position in range(draft.length if goal.effort == SETTLE else 0):
             drafts.errors[index, position] = -10 * math.log10(max(space.base_errors[position], 1e-6)) + 0.5

@@ -83,7 +83,8 @@ def score_edits(
 ) -> float:
     """Sets the gain of each edit that is not IMPOSSIBLE, and returns the draft's own log probability.
 
-    Once an edit is hopeless, by `patience` more than usual, the remaining reads are taken to say the same.
+    Once an edit is hopeless, by `patience` more than usual, the remaining reads are taken to say the same. Once all
+    are, the draft is beyond doubt, and scores 0.
     """
     length, total = len(draft), 0.0
     _write_contexts(draft, 0, 0, 0, 0, 0, length + 1, scorer.contexts)
@@ -106,9 +107,13 @@ def score_edits(
         extent, likelihood = _run_read(scorer, pile, read, channel)
         total += likelihood
         _add_read(scorer, extent, length, edits, channel)
+        open_question = False
         for edit in edits:
-            if edit.live and edit.gain < -_HOPELESS - 8 * simd.count_ones(edit.readers >> read + 1) - patience:
+            if edit.live and edit.gain < -_HOPELESS - 3 * simd.count_ones(edit.readers >> read + 1) - patience:
                 edit.live, edit.gain = False, edit.gain * count / (read + 1)
+            open_question |= edit.live
+        if not open_question:
+            return 0.0
     return total - length * math.log(4)
 
 

@@ -28,6 +28,7 @@ class Graph(NamedTuple):
     edge_offsets: Array  # [oriented unitig]
     edge_targets: Array
     edge_counts: Array
+    detours: Array  # [oriented unitig]: the node that the strongest of its dropped links leads to, or -1
 
     @property
     def edge_sources(self) -> Array:
@@ -96,6 +97,7 @@ def build_graph(keys: Array, least_count: int, noise: float) -> tuple[Graph, Arr
         np.zeros(2 * len(offsets) - 1, np.int64),
         targets,
         edge_counts,
+        np.full(2 * len(offsets) - 2, -1),
     )
     edges = _connect(graph, heads, links)
     return graph._replace(edge_targets=targets[:edges].copy(), edge_counts=edge_counts[:edges].copy()), path
@@ -157,7 +159,7 @@ def _link(path: Array, heads: Array, links: Records) -> None:
 
 @kernel
 def _drop_noise(heads: Array, links: Records, noise: float, strongest: Array, only: Array) -> int:
-    """Sets the count of weak links to 0, and `only` to each node's one successor or to -1. Returns the links left."""
+    """Negates the count of weak links, and `only` to each node's one successor or to -1. Returns the links left."""
     for node in range(len(heads)):
         link, strongest[node] = heads[node], 0
         while link >= 0:
@@ -167,7 +169,7 @@ def _drop_noise(heads: Array, links: Records, noise: float, strongest: Array, on
         link, left, only[node] = heads[node], 0, -1
         while link >= 0:
             if links[link].count < noise * max(strongest[node], strongest[links[link].target ^ 1]):
-                links[link].count = 0
+                links[link].count *= -1
             else:
                 only[node], left = -1 if left else links[link].target, left + 1
             link = links[link].next
@@ -204,9 +206,11 @@ def _compact(only: Array, members: Array, offsets: Array, places: Array, unitigs
 def _connect(graph: Graph, heads: Array, links: Records) -> int:
     total = 0
     for unitig in range(len(graph.edge_offsets) - 1):
-        link = heads[node_at(graph, unitig, size_of(graph, unitig) - 1)]
+        link, strongest = heads[node_at(graph, unitig, size_of(graph, unitig) - 1)], 0
         while link >= 0:
-            if links[link].count:
+            if links[link].count < -strongest:
+                graph.detours[unitig], strongest = links[link].target, -links[link].count
+            elif links[link].count > 0:
                 graph.edge_targets[total], graph.edge_counts[total] = (
                     locate(graph, links[link].target)[0],
                     links[link].count,

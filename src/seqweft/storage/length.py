@@ -37,8 +37,10 @@ def infer_length(pool: Pool, threads: int) -> int:
     error_rate, (guess, share) = guess_error_rate(pool), _commonest(pool.lengths)
     of_pool = pool_graph(pool, choose_k(error_rate))
     _, walks = walk(of_pool, edge_costs(of_pool, None, threads), LONGEST, of_pool.k, np.zeros(0, int))
-    walked, agreeing = _commonest(walks[walks > max(guess + guess // 7, SHORTEST_STRAND) * (share > 0.3)])
-    if agreeing > 0.4 and walked <= LONGEST_STRAND and np.count_nonzero(walks == walked) > 0.1 * len(walks):
+    counts = np.bincount(walks, minlength=LONGEST + 1)
+    walked = int(counts.argmax())
+    stands_out = counts[walked] > 3 * np.median(counts[max(walked - 20, 0) : walked + 1]) + 0.02 * len(walks)
+    if stands_out and SHORTEST_STRAND <= walked <= LONGEST_STRAND and (share < 0.3 or walked > guess + guess // 7):
         return walked
     if share < 0.15 or not SHORTEST_STRAND <= guess <= LONGEST_STRAND:
         raise SeqweftError(

@@ -21,8 +21,9 @@ from seqweft.storage.survey import guess_error_rate
 GRAPH_BASES = 32_000_000  # in one graph
 _MOST_ROUNDS = 8
 _FEW_CHANGES = 0.001  # of the strands; another round is not worth it
+_SAME_WALK = 2.5  # edits
 _FAR = 0.24  # edits a base: unrelated strands are 0.5 apart
-_BASES_TO_CHOOSE, _BASES_TO_FIT = 60_000, 1_500_000
+_BASES_TO_CHOOSE, _BASES_TO_FIT = 120_000, 1_500_000
 _READS_TO_FIT = 12  # of a strand
 
 
@@ -45,11 +46,12 @@ class Part(NamedTuple):
     strands: Strands
     matches: Records  # for each read
     fitted: Fitted
+    error_rate: float
     foreign: int  # reads
 
 
 def reach_of(length: int, error_rate: float) -> Reach:
-    return Reach(min(0.03 + 4 * error_rate, _FAR), _FAR, length, int(0.7 * error_rate * length))
+    return Reach(min(2 / length + 4 * error_rate, _FAR), _FAR, length, int(0.7 * error_rate * length))
 
 
 def width_for(length: int) -> int:
@@ -76,27 +78,46 @@ def recover_part(pool: Pool, job: Job, clusters: Array | None = None) -> Part:
         job.threads,
     )
     fitted = _fit_channel(strands, drafts, pool, job)
-    error_rate = float(fitted.rates.sum())
+    error_rate = min(
+        float(fitted.rates.sum()), 1.3 * error_rate
+    )  # similar strands, not yet apart, inflate the fitted rate
     reach, goal = reach_of(job.length, error_rate), Goal(SETTLE, job.length, error_rate * (clusters is None))
 
-    seconds = strands.select(np.zeros(0, int))
-    for number in range(_MOST_ROUNDS if clusters is None else 1):
-        if clusters is None:
-            before = len(strands)
-            strands = keep_merged(strands, matches, merge(strands, pool, matches, reach, error_rate))
-            if number > 1 and before - len(strands) + len(seconds) <= _FEW_CHANGES * before:
-                break
-            strands = Strands.join([strands, seconds])
+    if clusters is None:
+        strands, matches = _refine(strands, pool, matches, reach, goal, fitted.channel, job)
+    else:
         if job.starts:
             job.starts.impose(strands)
-        if clusters is None:
-            strands, matches = recruit(strands, pool, reach, job.threads)
-        elif job.starts:
             matches = _matches_to(strands, pool, matches["strand"])
-        seconds = settle(strands, *gather(strands, pool, matches, reach), pool, goal, fitted.channel, job.threads)
+        settle(strands, *gather(strands, pool, matches, reach), pool, goal, fitted.channel, job.threads)
     of_all = np.zeros(everything, matches.dtype)
     of_all["strand"], of_all[own] = -1, matches
-    return Part(strands, of_all, fitted, everything - len(own))
+    return Part(strands, of_all, fitted, error_rate, everything - len(own))
+
+
+def _refine(
+    strands: Strands, pool: Pool, matches: Records, reach: Reach, goal: Goal, channel: Channel, job: Job
+) -> tuple[Strands, Records]:
+    """Merges, recruits, settles and splits, until that changes little. One set of reads is split only once."""
+    seconds, split = strands.select(np.zeros(0, int)), np.zeros(0, np.int64)
+    for number in range(_MOST_ROUNDS):
+        before = len(strands)
+        strands = keep_merged(strands, matches, merge(strands, pool, matches, reach, goal.error_rate))
+        if number > 1 and before - len(strands) + len(seconds) <= _FEW_CHANGES * before:
+            break
+        strands = Strands.join([strands, seconds])
+        if job.starts:
+            job.starts.impose(strands)
+        # By now a read that `merge` has given to another strand would only found its own again.
+        strands, matches = recruit(
+            strands, pool, reach._replace(near=reach.far) if number else reach, job.threads, matches
+        )
+        drafts, signatures = gather(strands, pool, matches, reach)
+        mixed = settle(strands, drafts, signatures, pool, goal, channel, job.threads)
+        mixed = mixed[~np.isin(signatures[mixed], split)]
+        split, strands.items["disturbed"][mixed] = np.append(split, signatures[mixed]), True
+        seconds = Strands.of(drafts.seconds[mixed], strands.items["second_length"][mixed], strands.width)
+    return strands, matches
 
 
 def propose(pool: Pool, job: Job, reach: Reach, error_rate: float) -> tuple[Strands, Array]:
@@ -110,7 +131,7 @@ def propose(pool: Pool, job: Job, reach: Reach, error_rate: float) -> tuple[Stra
         foreign.append(of_pool.foreign)
     proposed = pool_of_rows(*(np.concatenate(column) for column in zip(*walks, strict=True)))
     distinct = catalogue_of(proposed.select(slice(0)), len(proposed), width)
-    find_or_found(distinct, proposed, reach._replace(slack=job.length))
+    find_or_found(distinct, proposed, reach._replace(near=_SAME_WALK / job.length, slack=job.length))
     return Strands.of(distinct.codes[: distinct.size], distinct.lengths[: distinct.size], width), np.concatenate(
         foreign
     )
@@ -152,9 +173,16 @@ def _fit_channel(strands: Strands, drafts: Drafts, pool: Pool, job: Job) -> Fitt
     if not len(sample):
         name = min(channels, key=lambda name: abs(channels[name].rates().sum() - guess_error_rate(pool)))
         return Fitted(channels[name], name, channels[name].rates())
-    counts = {name: count_errors(drafts, few, pool.bases, channel, _READS_TO_FIT) for name, channel in channels.items()}
-    name = max(counts, key=lambda name: counts[name].log_likelihood[0])
-    channel = refit(channels[name], counts[name])
+    # Each is first brought to the reads' level of errors, and then tried on other strands.
+    adapted = {
+        name: refit(each, count_errors(drafts, few[::2].copy(), pool.bases, each, _READS_TO_FIT))
+        for name, each in channels.items()
+    }
+    tried = {
+        name: count_errors(drafts, few[1::2].copy(), pool.bases, each, _READS_TO_FIT) for name, each in adapted.items()
+    }
+    name = max(tried, key=lambda name: tried[name].log_likelihood[0])
+    channel = adapted[name]
     polish(drafts, sample, pool.bases, Goal(SETTLE, job.length, 0.0), channel, job.threads)
     sure = sample[(strands.items["posterior"][sample] > 0.5) & (strands.items["strain"][sample] < 12)]
     seen = count_errors(drafts, sure if len(sure) else sample, pool.bases, channel, _READS_TO_FIT)

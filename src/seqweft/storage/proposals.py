@@ -136,6 +136,12 @@ def _search(
             steps[depth].unitig, steps[depth].offset, steps[depth].nodes_before = graph.edge_targets[chosen], 0, reached
             steps[depth].cost, steps[depth].tried = step.cost + costs[chosen], 0
             continue
+        if not step.tried and chosen < 0 and reached < nodes and graph.detours[step.unitig] >= 0:
+            # A rare strand that runs into a common one: its only way on looked like noise from the other side.
+            step.tried, depth = -1, depth + 1
+            steps[depth].unitig, steps[depth].offset = locate(graph, graph.detours[step.unitig])
+            steps[depth].nodes_before, steps[depth].cost, steps[depth].tried = reached, step.cost + 1, 0
+            continue
         if not step.tried:
             last = node_at(graph, step.unitig, step.offset + reached - step.nodes_before - 1)
             cost = step.cost + 2 * max(0, math.log((starts[start] + 0.5) / (2 * starts[last ^ 1] + 0.5)))

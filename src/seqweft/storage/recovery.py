@@ -29,6 +29,7 @@ from seqweft.storage.survey import partition
 SCORERS = ("gnn", "abundance")
 FilePath = str | os.PathLike[str]
 _MOSTLY = 0.8
+_MANY_READS = 200
 
 
 class Strand(NamedTuple):
@@ -134,6 +135,7 @@ def _recover_group(
     pool: Pool, job: Job, clusters: Array | None, oriented: bool, progress: Callable[[int], object]
 ) -> tuple[list[Strand], Array, Group]:
     parts = partition(pool, GRAPH_BASES) if clusters is None else _whole_clusters(pool, clusters[pool.origins])
+    described = bool(job.length or oriented or job.starts or clusters is not None)
     job = replace(job, length=job.length or infer_length(pool.select(parts[0]), job.threads))
     of_parts = replace(job, threads=max(1, job.threads // len(parts)))
 
@@ -142,26 +144,36 @@ def _recover_group(
         return recover_part(pool.select(reads).compacted(), of_parts, numbers)
 
     matches, found, foreign, total = np.empty(len(pool), MATCH), [], 0, 0
-    fitted = list[Fitted]()
+    fitted = list[tuple[Fitted, float]]()
     for reads, part in zip(parts, ordered_map(work, parts, min(job.threads, len(parts))), strict=True):
         part.matches["strand"][part.matches["strand"] >= 0] += total
         matches[reads], foreign, total = part.matches, foreign + part.foreign, total + len(part.strands)
         found.append(part.strands)
-        fitted = fitted or [part.fitted]
+        fitted = fitted or [(part.fitted, part.error_rate)]
         progress(len(reads))
     if foreign > _MOSTLY * len(pool):
         raise SeqweftError(
             "these reads do not look like an oligo pool: they begin at random places in longer molecules"
         )
-    strands, rate = Strands.join(found), float(fitted[0].rates.sum())
+    strands, [(channel, rate)] = Strands.join(found), fitted
     del found
+    if (
+        not described
+        and len(pool) >= _MANY_READS
+        and np.count_nonzero(strands.depths == 1) > 0.5 * len(pool) > 4 * strands.depths[strands.depths > 1].sum()
+    ):
+        raise SeqweftError(
+            "these reads do not look like an oligo pool: hardly any two are of one strand; "
+            "if they are one, give --primers or --length"
+        )
     # A read that shared no minimizer with its fellows may have founded a strand in another part.
     if clusters is None:
         strands = keep_merged(strands, matches, merge(strands, pool, matches, reach_of(job.length, rate), rate))
     strands, placed = _without_duplicates(strands, matches), np.flatnonzero(matches["strand"] >= 0)
     owners = np.column_stack([pool.origins[placed], matches["strand"][placed]])
-    group = Group(job.length, fitted[0].name, tuple(fitted[0].rates.tolist()), foreign)
-    return _spell(strands, _turned(strands, pool, matches, oriented), job.starts is not None), owners, group
+    group = Group(job.length, channel.name, tuple(channel.rates.tolist()), foreign)
+    probabilities = exact_probabilities(strands, rate, job.starts is not None)
+    return _spell(strands, _turned(strands, pool, matches, oriented), probabilities), owners, group
 
 
 def _whole_clusters(pool: Pool, clusters: Array) -> list[Array]:
@@ -200,8 +212,8 @@ def _turned(strands: Strands, pool: Pool, matches: Records, oriented: bool) -> A
     return (np.bincount(votes["strand"], votes["reverse"] - 0.5, len(strands)) > 0) & (strands.items["fixed"] == 0)
 
 
-def _spell(strands: Strands, turned: Array, starts_known: bool) -> list[Strand]:
+def _spell(strands: Strands, turned: Array, probabilities: Array) -> list[Strand]:
     letters = LETTERS[np.where(turned[:, None], strands.codes ^ 3, strands.codes) & 3]
     texts = (map(bytes.decode, _rows(strands, values, turned)) for values in (letters, strands.qualities + 33))
-    numbers = (strands.depths.tolist(), exact_probabilities(strands, starts_known).round(4).tolist())
+    numbers = (strands.depths.tolist(), probabilities.round(4).tolist())
     return [Strand(*fields, 0) for fields in zip(*texts, *numbers, strict=True)]

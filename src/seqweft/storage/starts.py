@@ -62,6 +62,7 @@ class Starts:
             if len(longest) == 1 and len(longest[0][0]) < strands.width - 32:
                 [(text, size)] = longest
                 strands.codes[index, : len(text)] = np.frombuffer(text, np.uint8)
+                strands.items["disturbed"][index], strands.signatures[index] = True, 0
                 strands.items["length"][index], strands.items["fixed"][index] = len(text), size
 
     def _near(self, text: bytes, edit: bool) -> Iterator[tuple[bytes, int]]:

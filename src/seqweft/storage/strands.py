@@ -8,8 +8,8 @@ from seqweft.consensus.channel import Channel
 from seqweft.consensus.mixtures import CONVINCING, evidence_of_second
 from seqweft.consensus.pile import MOST_READS
 from seqweft.consensus.polish import DRAFT, Drafts, Goal, polish
-from seqweft.core.jit import Array, Records, kernel
-from seqweft.storage.catalogue import Reach, catalogue_of, find, find_earlier, find_or_found, measure
+from seqweft.core.jit import Array, Records, kernel, wide
+from seqweft.storage.catalogue import MATCH, Reach, catalogue_of, find, find_earlier, find_or_found, measure
 from seqweft.storage.pool import Pool, pool_of_rows
 
 _SCRAMBLE = 0x2545F4914F6CDD1D
@@ -52,9 +52,19 @@ class Strands:
         return pool_of_rows(self.codes, self.items["length"])
 
 
-def recruit(strands: Strands, pool: Pool, reach: Reach, threads: int) -> tuple[Strands, Records]:
-    """Gives each read its nearest strand. Whole reads near none found new strands, those of the best length first."""
-    matches = find(catalogue_of(strands.as_pool(), 0, strands.width), pool, reach, threads)
+def recruit(
+    strands: Strands, pool: Pool, reach: Reach, threads: int, earlier: Records | None = None
+) -> tuple[Strands, Records]:
+    """Gives each read its nearest strand. Whole reads near none found new strands, those of the best length first.
+
+    Of `earlier` matches, the close ones to strands that are not `disturbed` stand.
+    """
+    matches, redo = np.empty(len(pool), MATCH), np.arange(len(pool))
+    if earlier is not None:
+        disturbed = np.append(strands.items["disturbed"], True)[earlier["strand"]]
+        matches, redo = earlier.copy(), np.flatnonzero(disturbed | (2 * earlier["cost"] > reach.near * pool.lengths))
+    matches[redo] = find(catalogue_of(strands.as_pool(), 0, strands.width), pool.select(redo), reach, threads)
+    strands.items["disturbed"] = False
     off = np.abs(pool.lengths - reach.length)
     far = np.where(off <= reach.slack, matches["cost"] > reach.near * pool.lengths, matches["strand"] < 0)
     left = np.flatnonzero(far)[np.argsort(off[far], kind="stable")]
@@ -86,54 +96,58 @@ def gather(strands: Strands, pool: Pool, matches: Records, reach: Reach) -> tupl
 
 def settle(
     strands: Strands, drafts: Drafts, signatures: Array, pool: Pool, goal: Goal, channel: Channel, threads: int
-) -> Strands:
-    """Polishes the strands whose reads have changed, and returns the second sequences found among their reads."""
+) -> Array:
+    """Polishes the strands whose reads have changed, and returns those among whose reads it found a second sequence."""
     changed = np.flatnonzero((signatures != strands.signatures) & (strands.depths > 0))
     polish(drafts, changed, pool.bases, goal, channel, threads)
     strands.signatures[changed] = signatures[changed]
-    mixed = changed[strands.items["second_length"][changed] > 0]
-    return Strands.of(drafts.seconds[mixed], strands.items["second_length"][mixed], strands.width)
+    return changed[strands.items["second_length"][changed] > 0]
 
 
 @kernel
-def _convincing(
-    differences: Array, sightings: Array, reads: Array, others: Array, length: int, rate: float, out: Array
+def _are_distinct(
+    codes: Array, items: Records, originals: Array, nearest: Records, sightings: Array, rate: float, out: Array
 ) -> None:
-    for index in range(len(out)):
-        among = reads[index] + others[index]
-        out[index] = (
-            evidence_of_second(differences[index], sightings[index], reads[index], among, length, rate) > CONVINCING
-        )
+    """Whether each strand's reads show beyond doubt that it is not its original."""
+    for copy in range(len(out)):
+        original, distance, length = originals[copy], nearest[copy].cost, items[copy].length
+        if original >= 0:
+            unequal, reverse = 0, nearest[copy].reverse
+            for position in range(length):
+                unequal += codes[original, position] != (
+                    codes[copy, length - 1 - position] ^ 3 if reverse else codes[copy, position]
+                )
+            reads, among = items[copy].member_count, items[copy].member_count + items[original].member_count
+            out[copy] = (
+                evidence_of_second(wide(distance), sightings[copy], unequal > distance, reads, among, length, rate)
+                > CONVINCING
+            )
 
 
 def merge(strands: Strands, pool: Pool, matches: Records, reach: Reach, error_rate: float) -> Array:
     """For each strand the deeper one that it is a noisy copy of, or itself; -1 if it has no reads."""
     order = np.argsort(-strands.depths, kind="stable")[: np.count_nonzero(strands.depths)]
-    nearest = find_earlier(strands.select(order).as_pool(), reach, strands.width)
-    copies, distances = order[nearest["strand"] >= 0], nearest["cost"][nearest["strand"] >= 0].astype(np.int64)
-    originals = np.full(len(strands) + 1, -1)
-    originals[copies] = order[nearest["strand"][nearest["strand"] >= 0]]
+    nearest, originals = np.zeros(len(strands), MATCH), np.full(len(strands) + 1, -1)
+    nearest[order] = find_earlier(strands.select(order).as_pool(), reach, strands.width)
+    originals[order] = np.append(order, -1)[nearest["strand"][order]]
+    copies = np.flatnonzero(originals >= 0)
 
     reads = np.flatnonzero(originals[matches["strand"]] >= 0)
-    own = matches["strand"][reads]
-    costs = [
-        measure(pool.select(reads), to, strands.codes, strands.items["length"])["cost"] for to in (own, originals[own])
-    ]
-    sightings = np.bincount(own, costs[1] - costs[0], len(strands))[copies]
-    distinct = np.empty(len(copies), bool)
-    _convincing(
-        distances,
-        sightings,
-        strands.depths[copies],
-        strands.depths[originals[copies]],
-        reach.length,
-        error_rate,
-        distinct,
+    own, lengths = matches["strand"][reads], strands.items["length"]
+    costs = [measure(pool.select(reads), to, strands.codes, lengths)["cost"] for to in (own, originals[own])]
+    sightings, distinct = (
+        np.bincount(own, costs[1] - costs[0], len(strands)).astype(float),
+        np.zeros(len(strands), bool),
     )
-    damaged = (strands.items["strain"][copies] > _STRAINED) | (
-        np.abs(strands.items["length"][copies] - reach.length) > reach.slack
+    _are_distinct(strands.codes, strands.items, originals, nearest, sightings, error_rate, distinct)
+    # Where well-read strands have close kin, a strand of a read or two may be one of them. Elsewhere it is noise.
+    kin = np.flatnonzero(distinct & (strands.depths > 2))
+    has_kin = np.isin(originals[copies], np.concatenate([kin, originals[kin]])) | (
+        len(kin) > 0.2 * np.count_nonzero(strands.depths > 2)
     )
-    absorbed = copies[(distances == 0) | damaged | (~distinct & (distances <= reach.near * reach.length))]
+    close = nearest["cost"][copies] <= reach.near * reach.length * np.where(has_kin, 1, 2.5)
+    damaged = (strands.items["strain"][copies] > _STRAINED) | (np.abs(lengths[copies] - reach.length) > reach.slack)
+    absorbed = copies[(nearest["cost"][copies] == 0) | damaged | (close & ~distinct[copies])]
 
     kept = np.where(strands.depths > 0, np.arange(len(strands)), -1)
     kept[absorbed] = originals[absorbed]
@@ -148,6 +162,7 @@ def keep_merged(strands: Strands, matches: Records, kept: Array) -> Strands:
     numbers = np.full(len(strands) + 1, -1)
     numbers[survivors] = np.arange(len(survivors))
     matches["strand"] = numbers[np.append(kept, -1)[matches["strand"]]]
+    strands.items["disturbed"][kept[(kept >= 0) & (kept != np.arange(len(kept)))]] = True
     strands = strands.select(survivors)
     strands.items["member_count"] = np.bincount(matches["strand"][matches["strand"] >= 0], minlength=len(strands))
     return strands
