@@ -52,17 +52,12 @@ def recover_command(
         write_assignments(recovery, assignments)
     write_strands(recovery, output)
     for group in recovery.groups:
-        inferred, foreign = (
-            "" if options["length"] else " (inferred)",
-            f"; {group.foreign:,} foreign reads" * bool(group.foreign),
-        )
-        say(
-            f"length {group.length}{inferred}; {sum(group.error_rates):.2%} errors, {group.technology} channel{foreign}",
-            quiet,
-        )
+        length = f"length {group.length}{'' if options['length'] else ' (inferred)'}"
+        foreign = f"; {group.foreign:,} foreign reads" if group.foreign else ""
+        say(f"{length}; {group.technology} reads with {sum(group.error_rates):.2%} errors{foreign}", quiet)
     expected = sum(strand.probability for strand in recovery.strands)
     say(
-        f"recovered {len(recovery.strands):,} strands, about {expected:,.0f} of them exact, from {recovery.reads:,} reads "
-        f"in {time.monotonic() - started:.1f} s",
+        f"recovered {len(recovery.strands):,} strands, about {expected:,.0f} of them exact, "
+        f"from {recovery.reads:,} reads in {time.monotonic() - started:.1f} s",
         quiet,
     )

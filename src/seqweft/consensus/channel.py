@@ -142,12 +142,12 @@ def refit(channel: Channel, counts: Counts) -> Channel:
         step[present] = _surprise(happened, expected, caution=_CAUTION if level else 1e-3)
         factors *= step
         fitted = _normalised(fitted * step[groups[seen]])
-    table = _normalised(table * factors[groups]).transpose(1, 0, 2, 3).reshape(channel.table.shape)
+    refitted = _normalised(table * factors[groups]).transpose(1, 0, 2, 3).reshape(channel.table.shape)
 
     overall = (counts.qualities.sum(axis=0) + 1e-9) / (counts.qualities.sum() + 1e-9)
     odds = (counts.qualities + 2) / (counts.qualities.sum(axis=1, keepdims=True) * overall + 2)
     shares = (counts.classes + 10 * channel.class_shares) / (counts.classes.sum() + 10)
-    return Channel(np.ascontiguousarray(table), shares, odds.astype(np.float32), channel.prior)
+    return Channel(np.ascontiguousarray(refitted), shares, odds.astype(np.float32), channel.prior)
 
 
 def _surprise(happened: Array, expected: Array, caution: float) -> Array:

@@ -239,7 +239,7 @@ def apply_choice(edits: Edits, draft: Array, span: int, change: int, out: Array)
 
 @routine
 def posterior(edits: Edits, length: int, span: int, spacing: int, fixed_length: bool, base_errors: Array) -> float:
-    """The draft's share of the probability of all the sets, and for each base the share of those that change or move it."""
+    """The draft's share of the probability of all sets, and for each base that of those that change or move it."""
     earlier, later, width = edits.scores, edits.later, 2 * span + 1
     for position in range(length + 2):
         for slot in range(width):

@@ -29,6 +29,7 @@ DRAFT = record_type(
     member_count=np.int64,
     fixed=np.int64,  # bases at its start that are known
     posterior=np.float64,  # that it is exact, if the channel is right and its reads are its own
+    score=np.float64,  # its log probability, with the reads that the channel saw
     strain=np.float64,  # the log probability that another length would gain
     disturbed=np.bool_,  # set when polishing changes it
     second_length=np.int64,  # of another sequence that some of its reads come from; 0 for none
@@ -37,9 +38,10 @@ VOTE_ONLY, SETTLE = 0, 1
 _MOST_VOTES, _MOST_STEPS = 3, 10
 _SPACING, _WIDE_SPACING = 2, 8
 _FEW_READS = 3  # with no more, an error that all of them share is likely enough to be looked for
-_PLENTY = 24  # reads that the channel sees, at most
+_PLENTY = 40  # reads that the channel sees, at most
 _MOST_STRAIN = 40.0  # beyond which the reads are plainly of another length
 _LOOSENING = 6.0  # a strain that is worth a step to another length and back
+_UNSURE, _RESTARTS = 0.999, 4
 _CLEAR = 0.995  # a posterior that needs no thorough search
 _CHUNK = 256
 
@@ -150,7 +152,7 @@ def _settle(draft: Record, count: int, room: int, goal: Goal, channel: Channel, 
     for step in range(_MOST_STEPS + 1):
         length = draft.length
         wrong_length = goal.length > 0 and length != goal.length
-        score = _score(draft, count, thorough, wrong_length, channel, space)
+        draft.score = score = _score(draft, count, thorough, wrong_length, channel, space)
         if best_length and step < _MOST_STEPS and (step == _MOST_STEPS - 1 if wrong_length else score < best - 1e-3):
             # The gains did not add up: go back, and keep the edits further apart, or in the end make none.
             _copy(sequences, 1, 0, best_length)
@@ -195,7 +197,7 @@ def _polish_one(
             break
         draft.length = _take_best(edits, sequences, draft.length, 0, room, 0)[0]
         _copy(sequences, 2, 0, draft.length)
-    draft.posterior, draft.strain, draft.second_length = 1, 0, 0
+    draft.posterior, draft.score, draft.strain, draft.second_length = 1, 0, 0, 0
     if goal.error_rate and mark_second_sequence(
         edits.items[: edits.firsts[-1]], pile, count, draft.length, goal.error_rate
     ):
@@ -237,6 +239,28 @@ def polish(drafts: Drafts, chosen: Array, bases: Bases, goal: Goal, channel: Cha
         _polish(drafts, chosen[start : start + _CHUNK], bases, goal, channel, _workspace(len(channel.table)))
 
     list(ordered_map(work, range(0, len(chosen), _CHUNK), threads))
+
+
+def restart_unsure(drafts: Drafts, bases: Bases, goal: Goal, channel: Channel, threads: int) -> None:
+    """Climbs again from the reads themselves, for the drafts most likely to gain, and keeps what scores better."""
+    items, width = drafts.items, drafts.codes.shape[1]
+    unsure = np.flatnonzero((items["posterior"] < _UNSURE) & (items["member_count"] > 1) & (items["fixed"] == 0))
+    unsure = unsure[np.argsort(-items["member_count"][unsure], kind="stable")[: 100 + len(items) // 20]]
+    for turn in range(_RESTARTS):
+        chosen = unsure[items["member_count"][unsure] > turn]
+        reads = drafts.members[items["first_member"][chosen] + turn]
+        whole = 7 * np.abs(reads["length"] - goal.length) <= goal.length
+        chosen, reads = chosen[whole], reads[whole]
+        codes, errors = np.zeros((2, len(chosen), width), np.uint8)
+        fresh = Drafts(items[chosen], codes, drafts.members, errors, codes[:0])
+        fresh.items["length"] = reads["length"]
+        for row, (start, length, reverse) in zip(codes, reads.tolist(), strict=True):
+            row[:length] = (bases.codes[start : start + length][:: -1 if reverse else 1] ^ 3 * reverse) & 3
+        for effort in (VOTE_ONLY, SETTLE):
+            polish(fresh, np.arange(len(chosen)), bases, Goal(effort, goal.length, 0.0), channel, threads)
+        better = (fresh.items["length"] == goal.length) & (fresh.items["score"] > items["score"][chosen] + 1e-3)
+        for kept, found in ((items, fresh.items), (drafts.codes, codes), (drafts.errors, errors)):
+            kept[chosen[better]] = found[better]
 
 
 @kernel

@@ -37,7 +37,7 @@ def advance_word(equal: int, rises: int, falls: int, rise_in: int, fall_in: int)
 
 @routine
 def distance(pattern: Array, length: int, text: Array, start: int, end: int, anywhere: bool) -> tuple[int, int]:
-    """The distance from the pattern to `text[start:end]`, or with `anywhere` to its closest part, and where that ends."""
+    """From the pattern to `text[start:end]`, or with `anywhere` to its closest part; and where that ends."""
     words, top = (length + 63) >> 6, (length - 1) & 63
     for word in range(words):
         pattern[_RISES, word], pattern[_FALLS, word] = -1, 0

@@ -40,7 +40,7 @@ def train_linker(
 ) -> float:
     """Writes the network as ONNX, and returns its MCC on the fifth of the batches that is kept back to validate."""
     batches = list(examples)
-    labels = np.concatenate([batch.labels for batch in batches] or [[]])
+    labels = np.concatenate([batch.labels for batch in batches] or [np.empty(0)])
     if len(batches) < 2 or labels.min() == labels.max():
         raise SeqweftError(
             "these reads give too few true and false branches to learn from; give more, or add --simulated"

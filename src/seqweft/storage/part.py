@@ -7,7 +7,7 @@ import numpy as np
 
 from seqweft.consensus.channel import SHIPPED, Channel, refit, with_prior
 from seqweft.consensus.hmm import LONGEST
-from seqweft.consensus.polish import SETTLE, VOTE_ONLY, Drafts, Goal, count_errors, polish
+from seqweft.consensus.polish import SETTLE, VOTE_ONLY, Drafts, Goal, count_errors, polish, restart_unsure
 from seqweft.core.jit import Array, Records
 from seqweft.errors import SeqweftError
 from seqweft.models.network import Network
@@ -23,7 +23,7 @@ _MOST_ROUNDS = 8
 _FEW_CHANGES = 0.001  # of the strands; another round is not worth it
 _SAME_WALK = 2.5  # edits
 _FAR = 0.24  # edits a base: unrelated strands are 0.5 apart
-_BASES_TO_CHOOSE, _BASES_TO_FIT = 120_000, 1_500_000
+_BASES_TO_CHOOSE, _BASES_TO_FIT = 120_000, 3_000_000
 _READS_TO_FIT = 12  # of a strand
 
 
@@ -38,7 +38,6 @@ class Job:
 
 class Fitted(NamedTuple):
     channel: Channel
-    name: str
     rates: Array  # substitutions, insertions and deletions for each base
 
 
@@ -81,15 +80,16 @@ def recover_part(pool: Pool, job: Job, clusters: Array | None = None) -> Part:
     error_rate = min(
         float(fitted.rates.sum()), 1.3 * error_rate
     )  # similar strands, not yet apart, inflate the fitted rate
-    reach, goal = reach_of(job.length, error_rate), Goal(SETTLE, job.length, error_rate * (clusters is None))
+    reach, goal = reach_of(job.length, error_rate), Goal(SETTLE, job.length, error_rate)
 
     if clusters is None:
         strands, matches = _refine(strands, pool, matches, reach, goal, fitted.channel, job)
-    else:
-        if job.starts:
-            job.starts.impose(strands)
-            matches = _matches_to(strands, pool, matches["strand"])
-        settle(strands, *gather(strands, pool, matches, reach), pool, goal, fitted.channel, job.threads)
+    elif job.starts:
+        job.starts.impose(strands)
+        matches = _matches_to(strands, pool, matches["strand"])
+    drafts, signatures = gather(strands, pool, matches, reach)
+    settle(strands, drafts, signatures, pool, goal._replace(error_rate=0.0), fitted.channel, job.threads)
+    restart_unsure(drafts, pool.bases, goal, fitted.channel, job.threads)
     of_all = np.zeros(everything, matches.dtype)
     of_all["strand"], of_all[own] = -1, matches
     return Part(strands, of_all, fitted, error_rate, everything - len(own))
@@ -117,7 +117,7 @@ def _refine(
         mixed = mixed[~np.isin(signatures[mixed], split)]
         split, strands.items["disturbed"][mixed] = np.append(split, signatures[mixed]), True
         seconds = Strands.of(drafts.seconds[mixed], strands.items["second_length"][mixed], strands.width)
-    return strands, matches
+    return recruit(strands, pool, reach._replace(near=reach.far), job.threads, matches)
 
 
 def propose(pool: Pool, job: Job, reach: Reach, error_rate: float) -> tuple[Strands, Array]:
@@ -162,7 +162,7 @@ def _adopt_clusters(strands: Strands, pool: Pool, matches: Records, clusters: Ar
 
 def _fit_channel(strands: Strands, drafts: Drafts, pool: Pool, job: Job) -> Fitted:
     """Starts from the channel that suits the reads best, and refits it to the surest of the deepest strands."""
-    if not strands.depths.any():
+    if not (strands.depths * (7 * np.abs(strands.items["length"] - job.length) <= job.length)).any():
         raise SeqweftError(f"no strand of {job.length} bases could be made from these reads; is that their length?")
     # Deep strands first, since the consensus of a few reads hides their errors.
     order = np.argsort(-np.minimum(strands.depths, _READS_TO_FIT), kind="stable")
@@ -172,7 +172,7 @@ def _fit_channel(strands: Strands, drafts: Drafts, pool: Pool, job: Job) -> Fitt
     channels = {"given": job.channel} if job.channel else {name: Channel.load(name) for name in SHIPPED}
     if not len(sample):
         name = min(channels, key=lambda name: abs(channels[name].rates().sum() - guess_error_rate(pool)))
-        return Fitted(channels[name], name, channels[name].rates())
+        return Fitted(channels[name], channels[name].rates())
     # Each is first brought to the reads' level of errors, and then tried on other strands.
     adapted = {
         name: refit(each, count_errors(drafts, few[::2].copy(), pool.bases, each, _READS_TO_FIT))
@@ -187,4 +187,4 @@ def _fit_channel(strands: Strands, drafts: Drafts, pool: Pool, job: Job) -> Fitt
     sure = sample[(strands.items["posterior"][sample] > 0.5) & (strands.items["strain"][sample] < 12)]
     seen = count_errors(drafts, sure if len(sure) else sample, pool.bases, channel, _READS_TO_FIT)
     channel = with_prior(refit(channels[name], seen), strands.codes[sure], strands.items["length"][sure])
-    return Fitted(channel, name, seen.rates())
+    return Fitted(channel, seen.rates())

@@ -18,7 +18,8 @@ _SITE = record_type(position=np.int64, primer=np.int64, edits=np.int64, opens=np
 _PAYLOAD = record_type(
     read=np.int64, start=np.int64, length=np.int64, pair=np.int64, reverse=np.bool_, whole=np.bool_, right=np.bool_
 )
-_BASES_OF = {"A": "A", "C": "C", "G": "G", "T": "T", "U": "T", "R": "AG", "Y": "CT", "K": "GT", "M": "AC", "S": "CG", "W": "AT", "B": "CGT", "D": "AGT", "H": "ACT", "V": "ACG", "N": "ACGT"}  # fmt: skip
+_IUPAC = "A:A C:C G:G T:T U:T R:AG Y:CT K:GT M:AC S:CG W:AT B:CGT D:AGT H:ACT V:ACG N:ACGT"
+_BASES_OF = dict(pair.split(":") for pair in _IUPAC.split())
 _SHORTEST_PRIMER, _LONGEST_PRIMER = 10, 40  # of a longer one, the part next to the payload is used
 _MOST_EDITS, _MOST_EDITS_OF_BOTH, _MOST_EDITS_ALONE = 0.28, 0.21, 0.13  # for each base of the primers
 _FEW_READS = 0.02
@@ -137,8 +138,8 @@ def cut_payloads(pool: Pool, pairs: Sequence[tuple[str, str]], length: int, thre
     one_sided = length and np.median(pool.lengths) < length + primers["length"][:2].sum()
     if (len(found) if one_sided else rarer) < max(1, _FEW_READS * len(pool)):
         raise SeqweftError(
-            f"the primers were found in only {rarer:,} of {len(pool):,} reads; write both as they stand in the designed "
-            "strand (the right one is not its reverse complement), or leave them out if the reads are trimmed"
+            f"the primers were found in only {rarer:,} of {len(pool):,} reads; write both as they stand in the "
+            "designed strand, not as ordered for PCR, or leave them out if the reads are trimmed"
         )
     spans = spans_of(found["length"])
     spans["start"], spans["reverse"] = pool.spans["start"][found["read"]] + found["start"], found["reverse"]

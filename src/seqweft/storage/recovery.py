@@ -29,6 +29,7 @@ from seqweft.storage.survey import partition
 SCORERS = ("gnn", "abundance")
 FilePath = str | os.PathLike[str]
 _MOSTLY = 0.8
+_NANOPORE_INSERTIONS = 0.005
 _MANY_READS = 200
 
 
@@ -44,7 +45,7 @@ class Group(NamedTuple):
     """What was learned of the strands between one pair of primers."""
 
     length: int
-    technology: str  # the shipped channel that suited the reads best
+    technology: str  # that the errors look like
     error_rates: tuple[float, ...]  # substitutions, insertions and deletions for each base
     foreign: int  # reads that were pieces of longer molecules
 
@@ -151,7 +152,7 @@ def _recover_group(
         found.append(part.strands)
         fitted = fitted or [(part.fitted, part.error_rate)]
         progress(len(reads))
-    if foreign > _MOSTLY * len(pool):
+    if foreign > _MOSTLY * len(pool) or (4 * foreign > len(pool) and len(pool) - foreign < 2.5 * total):
         raise SeqweftError(
             "these reads do not look like an oligo pool: they begin at random places in longer molecules"
         )
@@ -171,7 +172,12 @@ def _recover_group(
         strands = keep_merged(strands, matches, merge(strands, pool, matches, reach_of(job.length, rate), rate))
     strands, placed = _without_duplicates(strands, matches), np.flatnonzero(matches["strand"] >= 0)
     owners = np.column_stack([pool.origins[placed], matches["strand"][placed]])
-    group = Group(job.length, channel.name, tuple(channel.rates.tolist()), foreign)
+    group = Group(
+        job.length,
+        "nanopore" if channel.rates[1] > _NANOPORE_INSERTIONS else "illumina",
+        tuple(channel.rates.tolist()),
+        foreign,
+    )
     probabilities = exact_probabilities(strands, rate, job.starts is not None)
     return _spell(strands, _turned(strands, pool, matches, oriented), probabilities), owners, group
 
@@ -216,4 +222,4 @@ def _spell(strands: Strands, turned: Array, probabilities: Array) -> list[Strand
     letters = LETTERS[np.where(turned[:, None], strands.codes ^ 3, strands.codes) & 3]
     texts = (map(bytes.decode, _rows(strands, values, turned)) for values in (letters, strands.qualities + 33))
     numbers = (strands.depths.tolist(), probabilities.round(4).tolist())
-    return [Strand(*fields, 0) for fields in zip(*texts, *numbers, strict=True)]
+    return list(map(Strand._make, zip(*texts, *numbers, [0] * len(strands), strict=True)))

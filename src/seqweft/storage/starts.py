@@ -66,7 +66,7 @@ class Starts:
                 strands.items["length"][index], strands.items["fixed"][index] = len(text), size
 
     def _near(self, text: bytes, edit: bool) -> Iterator[tuple[bytes, int]]:
-        """The prefixes that `text` opens with, as it is or after one edit, and how many of its bases each stands for."""
+        """The prefixes that `text` opens with, as it is or after one edit, and the bases that each stands for."""
         for length in self._lengths:
             options = [(text[:length], length)]
             for at in range(length if edit else 0):

@@ -69,7 +69,7 @@ def recruit(
     far = np.where(off <= reach.slack, matches["cost"] > reach.near * pool.lengths, matches["strand"] < 0)
     left = np.flatnonzero(far)[np.argsort(off[far], kind="stable")]
     founders = catalogue_of(
-        strands.as_pool().select(slice(0)), np.count_nonzero(7 * off[left] <= reach.length), strands.width
+        strands.as_pool().select(slice(0)), int(np.sum(7 * off[left] <= reach.length)), strands.width
     )
     again = find_or_found(founders, pool.select(left), reach)
     better = (again["strand"] >= 0) & (again["cost"] < matches["cost"][left])
@@ -108,17 +108,19 @@ def settle(
 def _are_distinct(
     codes: Array, items: Records, originals: Array, nearest: Records, sightings: Array, rate: float, out: Array
 ) -> None:
-    """Whether each strand's reads show beyond doubt that it is not its original."""
+    """Whether each strand's reads show that it is not its original, and whether the two differ in one place."""
     for copy in range(len(out)):
         original, distance, length = originals[copy], nearest[copy].cost, items[copy].length
         if original >= 0:
-            unequal, reverse = 0, nearest[copy].reverse
+            unequal, first, last, reverse = 0, length, 0, nearest[copy].reverse
             for position in range(length):
-                unequal += codes[original, position] != (
+                if codes[original, position] != (
                     codes[copy, length - 1 - position] ^ 3 if reverse else codes[copy, position]
-                )
+                ):
+                    unequal, first, last = unequal + 1, min(first, position), position
             reads, among = items[copy].member_count, items[copy].member_count + items[original].member_count
-            out[copy] = (
+            out[copy, 1] = last - first <= 2 * distance + 4
+            out[copy, 0] = (
                 evidence_of_second(wide(distance), sightings[copy], unequal > distance, reads, among, length, rate)
                 > CONVINCING
             )
@@ -135,17 +137,18 @@ def merge(strands: Strands, pool: Pool, matches: Records, reach: Reach, error_ra
     reads = np.flatnonzero(originals[matches["strand"]] >= 0)
     own, lengths = matches["strand"][reads], strands.items["length"]
     costs = [measure(pool.select(reads), to, strands.codes, lengths)["cost"] for to in (own, originals[own])]
-    sightings, distinct = (
+    sightings, verdicts = (
         np.bincount(own, costs[1] - costs[0], len(strands)).astype(float),
-        np.zeros(len(strands), bool),
+        np.zeros((len(strands), 2), bool),
     )
-    _are_distinct(strands.codes, strands.items, originals, nearest, sightings, error_rate, distinct)
+    _are_distinct(strands.codes, strands.items, originals, nearest, sightings, error_rate, verdicts)
+    distinct, in_one_place = verdicts.T
     # Where well-read strands have close kin, a strand of a read or two may be one of them. Elsewhere it is noise.
     kin = np.flatnonzero(distinct & (strands.depths > 2))
     has_kin = np.isin(originals[copies], np.concatenate([kin, originals[kin]])) | (
         len(kin) > 0.2 * np.count_nonzero(strands.depths > 2)
     )
-    close = nearest["cost"][copies] <= reach.near * reach.length * np.where(has_kin, 1, 2.5)
+    close = nearest["cost"][copies] <= reach.near * reach.length * np.where(has_kin & in_one_place[copies], 1, 2.5)
     damaged = (strands.items["strain"][copies] > _STRAINED) | (np.abs(lengths[copies] - reach.length) > reach.slack)
     absorbed = copies[(nearest["cost"][copies] == 0) | damaged | (close & ~distinct[copies])]
 
@@ -157,7 +160,7 @@ def merge(strands: Strands, pool: Pool, matches: Records, reach: Reach, error_ra
 
 
 def keep_merged(strands: Strands, matches: Records, kept: Array) -> Strands:
-    """The strands that `merge` kept. Their `matches` are renumbered in place."""
+    """The strands that `merge` kept. Their `matches` are renumbered in place, but not measured again."""
     survivors = np.flatnonzero(kept == np.arange(len(strands)))
     numbers = np.full(len(strands) + 1, -1)
     numbers[survivors] = np.arange(len(survivors))

@@ -3,9 +3,9 @@
 import numpy as np
 
 from seqweft.core import simd
+from seqweft.core.distance import LONGEST_PATTERN
 from seqweft.core.jit import Array, Records, inline, kernel
 from seqweft.core.minimizers import ALL_RANKS, MINIMIZER, SketchScratch, sketch
-from seqweft.core.distance import LONGEST_PATTERN
 from seqweft.storage.pool import Pool
 
 _SURVEY_K, _BESIDE = 15, 8

@@ -1,0 +1,37 @@
+import numpy as np
+import pytest
+from helpers import refusal, run
+
+torch = pytest.importorskip("torch", reason="needs the train extra")
+pytestmark = pytest.mark.training
+
+
+def test_the_fourier_layer_is_the_published_sum():
+    from seqweft.learning.bifkgat import FourierKAN
+
+    layer, x = FourierKAN(3, 1), torch.tensor([0.3, -1.2, 2.0])
+    a1, b1, a2, b2 = layer.coefficients.weight.reshape(4, 3)
+    expected = (a1 * x.cos() + b1 * x.sin() + a2 * (2 * x).cos() + b2 * (2 * x).sin()).sum() + layer.coefficients.bias
+    assert layer(x).item() == pytest.approx(expected.item(), abs=1e-5)
+
+
+def test_attention_is_a_softmax_over_incoming_edges():
+    from seqweft.learning.bifkgat import Attention, Size
+
+    layer, nodes, edges = Attention(Size(1, 2, 4)), torch.randn(3, 4), torch.randn(3, 4)
+    sources, targets = torch.tensor([0, 1, 2]), torch.tensor([2, 2, 0])
+    logits = layer.of_source(nodes[:2]) + layer.of_target(nodes[2]) + layer.of_edge(edges[:2])
+    weights = torch.nn.functional.leaky_relu(logits, 0.2).softmax(0).repeat_interleave(2, 1)
+    expected = torch.stack([layer.projection(edges[2]), torch.zeros(4), (weights * layer.projection(edges[:2])).sum(0)])
+    assert np.allclose(layer(nodes, edges, sources, targets).detach(), expected.detach(), atol=1e-5)
+
+
+@pytest.mark.parametrize("size", ["small", "paper"])
+def test_models_trained_on_a_pool_recover_it(tmp_path, size):
+    reads, strands, model, channel = (tmp_path / name for name in ("reads.fq", "strands.fa", "linker.onnx", "channel"))
+    run("simulate", "pool", "-n", 300, "--sequencer", "nanopore", "--depth", 15, "-o", reads, "--truth", strands)
+    run("train", "linker", "--reads", reads, "--references", strands, "--size", size, "--epochs", 3, "-o", model)
+    run("train", "channel", reads, "--references", strands, "--classes", 1, "-o", channel)
+    run("recover", reads, "--model", model, "--channel", channel, "-o", tmp_path / "out.fa")
+    assert float(run("evaluate", "strands", tmp_path / "out.fa", strands).split()[7]) > 0.97
+    assert "is not a chainer" in refusal("map", "--model", model, strands, reads)
