@@ -5,12 +5,13 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from seqweft.aligner import Aligner, Alignment, ThreadBuffer, fastx_read, revcomp
+    from seqweft.assembly.assembler import assemble
     from seqweft.errors import SeqweftError
     from seqweft.storage.recovery import recover
 
 __version__ = "0.1.0"
-__all__ = ["Aligner", "Alignment", "SeqweftError", "ThreadBuffer", "fastx_read", "recover", "revcomp"]
-_MODULES = {"SeqweftError": "errors", "recover": "storage.recovery"}
+__all__ = ["Aligner", "Alignment", "SeqweftError", "ThreadBuffer", "assemble", "fastx_read", "recover", "revcomp"]
+_MODULES = {"SeqweftError": "errors", "assemble": "assembly.assembler", "recover": "storage.recovery"}
 
 
 def __getattr__(name: str) -> Any:

@@ -22,7 +22,7 @@ from seqweft.consensus.channel import (
     refit,
 )
 from seqweft.consensus.edits import Edits
-from seqweft.consensus.pile import Bases, Pile, align_members, load_members
+from seqweft.consensus.pile import Bases, Pile, align_members, list_edits, load_members
 from seqweft.consensus.polish import count_errors
 from seqweft.consensus.scoring import Scorer, score_edits
 from seqweft.errors import SeqweftError
@@ -53,7 +53,8 @@ def plain_log_probability(sequence, read, qualities, channel):
 @numba.njit
 def score(scorer, pile, bases, members, draft, length, edits, channel):
     load_members(pile, bases, members)
-    align_members(pile, 1, draft, length, edits, True)
+    align_members(pile, 1, draft, length)
+    list_edits(pile, 1, draft, length, edits, True)
     edit_list.offer_unseen(edits, draft[:length], 2, 0.0)
     return score_edits(scorer, pile, 1, draft[:length], edits.items[: edits.firsts[-1]], channel, 100.0)
 

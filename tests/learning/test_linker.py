@@ -35,3 +35,11 @@ def test_models_trained_on_a_pool_recover_it(tmp_path, size):
     run("recover", reads, "--model", model, "--channel", channel, "-o", tmp_path / "out.fa")
     assert float(run("evaluate", "strands", tmp_path / "out.fa", strands).split()[7]) > 0.97
     assert "is not a chainer" in refusal("map", "--model", model, strands, reads)
+
+
+def test_a_model_trained_on_a_genome_assembles_it(tmp_path):
+    genome, reads, model = tmp_path / "genome.fa", tmp_path / "reads.fq", tmp_path / "linker.onnx"
+    run("simulate", "reads", genome, "--generate", 300_000, "-n", 900, "--profile", "r10", "--error", 0.03, "-o", reads)
+    run("train", "linker", "--for", "assemble", "-x", "ont", "--reads", reads, "--references", genome, "-o", model)
+    run("assemble", reads, "-x", "ont", "--model", model, "-o", tmp_path)
+    assert float(run("evaluate", "assembly", tmp_path / "contigs.fasta", genome).split()[9]) > 95

@@ -8,9 +8,10 @@ from seqweft.mapping.index import build_index
 from seqweft.mapping.mapper import Mapper, prepare
 from seqweft.mapping.options import MapOptions
 from seqweft.mapping.presets import PRESETS
+from seqweft.mapping.reference import reference_of
 from seqweft.simulation.errors import PROFILES
 from seqweft.simulation.genomes import STYLES, generate_genome
-from seqweft.simulation.reads import ReadRecipe, reference_of, simulate_reads
+from seqweft.simulation.reads import ReadRecipe, simulate_reads
 
 A, B, REPEAT = dna(60_000, 1), dna(40_000, 2), dna(3000, 3)
 

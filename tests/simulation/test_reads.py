@@ -6,9 +6,10 @@ import pytest
 from helpers import refusal, revcomp, run
 
 from seqweft.evaluation.mapping import evaluate_mapping
+from seqweft.mapping.reference import reference_of
 from seqweft.simulation.errors import PROFILES, corrupt
 from seqweft.simulation.genomes import STYLES, generate_genome
-from seqweft.simulation.reads import ReadRecipe, reference_of, simulate_reads
+from seqweft.simulation.reads import ReadRecipe, simulate_reads
 
 
 @pytest.mark.parametrize("profile", PROFILES)

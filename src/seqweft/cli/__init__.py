@@ -8,6 +8,7 @@ from typing import NoReturn
 import click
 
 from seqweft import __version__
+from seqweft.cli.assemble import assemble_command
 from seqweft.cli.evaluate import evaluate
 from seqweft.cli.map import map_command
 from seqweft.cli.recover import recover_command
@@ -17,7 +18,7 @@ from seqweft.errors import SeqweftError
 
 
 @click.group(
-    commands=[map_command, recover_command, simulate, train, evaluate],
+    commands=[map_command, recover_command, assemble_command, simulate, train, evaluate],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__, message="%(version)s")

@@ -43,3 +43,16 @@ def strands(recovered: Path, designed: Path) -> None:
     click.echo(
         f"{score.designed}\t{score.written}\t{score.strand_recovery:.6f}\t{score.base_recovery:.6f}\t{score.precision:.6f}"
     )
+
+
+@evaluate.command()
+@click.argument("contigs", type=PATH)
+@click.argument("reference", type=PATH)
+@click.option("--circular", is_flag=True, help="The reference's sequences are circles.")
+def assembly(contigs: Path, reference: Path, circular: bool) -> None:
+    """Compare CONTIGS with a REFERENCE genome."""
+    from seqweft.evaluation.assembly import evaluate_assembly
+
+    for name, value in vars(evaluate_assembly(contigs, reference, circular)).items():
+        unit = {"genome_fraction": "_percent", "mismatches": "_per_100_kb", "indels": "_per_100_kb"}.get(name)
+        click.echo(f"{name}{unit}\t{value:.3f}" if unit else f"{name}\t{value}")

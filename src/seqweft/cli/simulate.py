@@ -62,10 +62,10 @@ def reads(
     import numpy as np
 
     from seqweft.io.atomic import refuse_to_overwrite
-    from seqweft.mapping.reference import read_reference
+    from seqweft.mapping.reference import read_reference, reference_of
     from seqweft.simulation.errors import PROFILES
     from seqweft.simulation.genomes import STYLES, generate_genome
-    from seqweft.simulation.reads import ReadRecipe, reference_of, simulate_reads, write_reads, write_reference
+    from seqweft.simulation.reads import ReadRecipe, simulate_reads, write_reads, write_reference
 
     refuse_to_overwrite([output, truth, genome if generate else None], [genome])
     rng = np.random.default_rng(seed)

@@ -78,22 +78,36 @@ def _read_with_strands(reads: tuple[Path, ...], references: Path) -> tuple[Any, 
 
 
 @train.command()
-@click.option("-o", "output", type=PATH, required=True, help="The ONNX file, for `recover --model`.")
+@click.option(
+    "-o", "output", type=PATH, required=True, help="The ONNX file, for `recover --model` or `assemble --model`."
+)
+@click.option("--for", "job", type=click.Choice(["recover", "assemble"]), default="recover", help="Pools, or genomes.")
 @click.option("--reads", type=PATH, multiple=True, help="Your reads, without primers; needs --references.")
-@click.option("--references", type=PATH, help="The strands that they are of.")
-@click.option("--simulated", type=click.IntRange(0), help="Pools to simulate.  [default: 80, or 0 with --reads]")
+@click.option("--references", type=PATH, help="The strands or the genome that they are of.")
+@click.option("-x", "preset", type=click.Choice(["hifi", "ont"]), default="hifi", help="Of your reads of a genome.")
+@click.option(
+    "--simulated", type=click.IntRange(0), help="Pools or genomes to simulate.  [default: 80, or 0 with --reads]"
+)
+@click.option(
+    "--genome", "genomes", type=PATH, multiple=True, help="Simulate from this as well as from generated ones."
+)
 @click.option("--size", type=click.Choice(["small", "paper"]), default="small", help="3 layers of 16, or 6 of 32.")
 @click.option("--epochs", type=click.IntRange(1), default=12)
 @seed_option
+@threads_option
 @quiet_option
 def linker(
     output: Path,
+    job: str,
     reads: tuple[Path, ...],
     references: Path | None,
+    preset: str,
     simulated: int | None,
+    genomes: tuple[Path, ...],
     size: str,
     epochs: int,
     seed: int,
+    threads: int,
     quiet: bool,
 ) -> None:
     """Train Bi-FKGAT to score the edges of de Bruijn graphs."""
@@ -102,20 +116,32 @@ def linker(
     import numpy as np
 
     from seqweft.io.atomic import check_writable, refuse_to_overwrite
+    from seqweft.io.reads import list_files
+    from seqweft.learning import genome_examples, pool_examples
     from seqweft.learning.linker import LinkExample, train_linker
-    from seqweft.learning.pool_examples import real_examples, simulated_examples
+    from seqweft.mapping.reference import read_reference
+    from seqweft.storage.pool import read_pool
 
     announce_compiling(quiet)
-    refuse_to_overwrite([output], [*reads, references])
+    refuse_to_overwrite([output], [*reads, references, *genomes])
     check_writable([output])
-    rng, examples = np.random.default_rng(seed), list[LinkExample]()
-    if references:
-        examples += real_examples(*_read_with_strands(reads, references), rng)
-    examples += simulated_examples(80 * (not reads) if simulated is None else simulated, rng)
-    say(f"training on {sum(len(batch.labels) for batch in examples):,} edges", quiet)
-    mcc = train_linker(
-        examples, "pool_linker", output, size, epochs, seed, lambda epoch: say(_epoch_line(epoch), quiet)
+    rng, examples, count = (
+        np.random.default_rng(seed),
+        list[LinkExample](),
+        80 * (not reads) if simulated is None else simulated,
     )
+    if job == "recover":
+        examples += pool_examples.real_examples(*_read_with_strands(reads, references), rng) if references else []
+        examples += pool_examples.simulated_examples(count, rng)
+    else:
+        if references:
+            examples += genome_examples.real_examples(
+                read_pool(list_files(reads)), read_reference(references), preset, rng, threads
+            )
+        examples += genome_examples.simulated_examples(count, genomes, rng, threads)
+    say(f"training on {sum(len(batch.labels) for batch in examples):,} edges", quiet)
+    name = "pool_linker" if job == "recover" else "genome_linker"
+    mcc = train_linker(examples, name, output, size, epochs, seed, lambda epoch: say(_epoch_line(epoch), quiet))
     say(f"MCC on held-out edges: {mcc:.4f}", quiet)
 
 

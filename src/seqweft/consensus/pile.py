@@ -91,11 +91,7 @@ def _trim_loose_ends(layer: Record, path: Array, length: int) -> None:
 
 
 @routine
-def align_members(pile: Pile, count: int, draft: Array, length: int, edits: Edits, joined: bool) -> None:
-    """Aligns each read to the draft, and lists the edits that the reads show."""
-    edit_list.clear(edits, length)
-    for position in range(length + 1):
-        pile.depths[position] = 0
+def align_members(pile: Pile, count: int, draft: Array, length: int) -> None:
     for read in range(count):
         layer, pair, path = pile.layers[read], Pair(pile.codes[read], draft), pile.paths[read]
         start, end = 0, length
@@ -117,9 +113,19 @@ def align_members(pile: Pile, count: int, draft: Array, length: int, edits: Edit
         layer.read_start, layer.read_end, layer.start, layer.end = 0, layer.length, start, end
         layer.first_operation, layer.last_operation = 0, size
         _trim_loose_ends(layer, path, length)
-        kept = path[layer.first_operation : layer.last_operation]
-        if not len(kept):
+        if layer.first_operation == layer.last_operation:
             layer.end = layer.start
+
+
+@routine
+def list_edits(pile: Pile, count: int, draft: Array, length: int, edits: Edits, joined: bool) -> None:
+    """Lists the edits that the aligned reads show, and counts their depth."""
+    edit_list.clear(edits, length)
+    for position in range(length + 1):
+        pile.depths[position] = 0
+    for read in range(count):
+        layer, pair = pile.layers[read], Pair(pile.codes[read], draft)
+        kept = pile.paths[read, layer.first_operation : layer.last_operation]
         edit_list.offer_differences(edits, pair, length, kept, layer.read_start, layer.start, 1 << read, joined)
         for position in range(layer.start, layer.end):
             pile.depths[position] += 1

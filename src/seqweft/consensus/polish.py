@@ -15,7 +15,7 @@ from seqweft.consensus.channel import Channel, Counts
 from seqweft.consensus.edits import HIGH_DOUBT, IMPOSSIBLE, MOST_CHANGE, Edits
 from seqweft.consensus.hmm import LONGEST
 from seqweft.consensus.mixtures import mark_second_sequence
-from seqweft.consensus.pile import MOST_READS, ROOM, Bases, Pile, align_members, load_members
+from seqweft.consensus.pile import MOST_READS, ROOM, Bases, Pile, align_members, list_edits, load_members
 from seqweft.consensus.scoring import Scorer, count_pile, score_edits
 from seqweft.core import simd
 from seqweft.core.cigar import Pair, equal_length
@@ -34,11 +34,12 @@ DRAFT = record_type(
     disturbed=np.bool_,  # set when polishing changes it
     second_length=np.int64,  # of another sequence that some of its reads come from; 0 for none
 )
-VOTE_ONLY, SETTLE = 0, 1
+VOTE_ONLY, FULL_VOTE, SETTLE = range(3)  # efforts
 _MOST_VOTES, _MOST_STEPS = 3, 10
 _SPACING, _WIDE_SPACING = 2, 8
 _FEW_READS = 3  # with no more, an error that all of them share is likely enough to be looked for
-_PLENTY = 40  # reads that the channel sees, at most
+VOTERS = 15  # reads' worth of bases, in a round that only votes
+_PLENTY = 32  # reads that the channel sees, at most
 _MOST_STRAIN = 40.0  # beyond which the reads are plainly of another length
 _LOOSENING = 6.0  # a strain that is worth a step to another length and back
 _UNSURE, _RESTARTS = 0.999, 4
@@ -84,12 +85,17 @@ def _workspace(classes: int) -> Workspace:
 
 
 @routine
-def _tally(edits: Records, depths: Array, fixed: int) -> tuple[bool, bool]:
-    """Sets each gain by vote. Returns whether any edit has a majority, and whether any comes near one."""
+def _tally(edits: Edits, depths: Array, fixed: int) -> tuple[bool, bool]:
+    """Sets each gain to the edit's lead over the draft. Returns whether any leads, and whether any comes near."""
     won = close = False
-    for edit in edits:
+    for edit in edits.items[: edits.firsts[-1]]:
         shown, depth = simd.count_ones(edit.readers), max(depths[edit.start], depths[edit.end])
-        edit.gain = 2 * shown - depth - 0.01 if edit.simple and edit.start >= fixed else IMPOSSIBLE
+        # A read that gives a run yet another length is no vote for the draft's.
+        others, rival = edit.readers, edits.firsts[edit.start] if edit.reach > edit.end else -1
+        while rival >= 0:
+            others, rival = others | edits.items[rival].readers, edits.items[rival].next
+        lead = shown - depth + simd.count_ones(others) - 0.01
+        edit.gain = lead if edit.simple and edit.start >= fixed else IMPOSSIBLE
         won |= edit.gain > 0 and shown > 1
         close |= edit.gain > -2.5 - 0.2 * depth
     return won, close
@@ -123,10 +129,10 @@ def _copy(sequences: Array, source: int, target: int, length: int) -> None:
 
 
 @routine
-def _score(draft: Record, count: int, thorough: bool, wrong_length: bool, channel: Channel, space: Workspace) -> float:
+def _score(draft: Record, count: int, thorough: bool, wanted: int, channel: Channel, space: Workspace) -> float:
     """Lists and scores the edits that are worth it, and returns the draft's own score."""
-    edits, sequence = space.edits, space.sequences[0, : draft.length]
-    align_members(space.pile, count, space.sequences[0], draft.length, edits, True)
+    edits, sequence, wrong_length = space.edits, space.sequences[0, : draft.length], 0 < wanted != draft.length
+    list_edits(space.pile, count, space.sequences[0], draft.length, edits, True)
     edit_list.mark_doubt(edits, space.pile.depths, draft.length)
     few = count <= 2 * _FEW_READS
     least_doubt = (0 if count < _FEW_READS or wrong_length else 0.25) if thorough else 2 if few else HIGH_DOUBT
@@ -146,16 +152,17 @@ def _score(draft: Record, count: int, thorough: bool, wrong_length: bool, channe
 
 @routine
 def _settle(draft: Record, count: int, room: int, goal: Goal, channel: Channel, space: Workspace) -> None:
-    """Climbs by the channel's gains, and leaves the posterior of where it ends."""
+    """Climbs by the channel's gains from the aligned pile, and leaves the posterior of where it ends."""
     edits, sequences = space.edits, space.sequences
     best, best_length, spacing, thorough, freed = IMPOSSIBLE, 0, _SPACING, False, False
     for step in range(_MOST_STEPS + 1):
         length = draft.length
         wrong_length = goal.length > 0 and length != goal.length
-        draft.score = score = _score(draft, count, thorough, wrong_length, channel, space)
+        draft.score = score = _score(draft, count, thorough, goal.length, channel, space)
         if best_length and step < _MOST_STEPS and (step == _MOST_STEPS - 1 if wrong_length else score < best - 1e-3):
             # The gains did not add up: go back, and keep the edits further apart, or in the end make none.
             _copy(sequences, 1, 0, best_length)
+            align_members(space.pile, count, sequences[0], best_length)
             draft.length, spacing = best_length, _WIDE_SPACING if spacing == _SPACING else LONGEST
             continue
         if wrong_length and 2 * step >= _MOST_STEPS:
@@ -174,6 +181,7 @@ def _settle(draft: Record, count: int, room: int, goal: Goal, channel: Channel, 
                 _copy(sequences, 0, 1, length)
                 best, best_length = score, length
             _copy(sequences, 2, 0, new_length)
+            align_members(space.pile, count, sequences[0], new_length)
             draft.length = new_length
             continue
         draft.posterior = edit_list.posterior(edits, length, 4, _SPACING, goal.length > 0, space.base_errors)
@@ -190,8 +198,9 @@ def _polish_one(
     pile, edits, sequences = space.pile, space.edits, space.sequences
     close = True
     for vote in range(_MOST_VOTES + 1):
-        align_members(pile, count, sequences[0], draft.length, edits, False)
-        won, close = _tally(edits.items[: edits.firsts[-1]], pile.depths, draft.fixed)
+        align_members(pile, count, sequences[0], draft.length)
+        list_edits(pile, count, sequences[0], draft.length, edits, False)
+        won, close = _tally(edits, pile.depths, draft.fixed)
         settled = goal.effort == SETTLE and draft.length == goal.length and vote == 0 and count <= _PLENTY
         if not won or vote == _MOST_VOTES or settled:
             break
@@ -220,11 +229,14 @@ def _polish(drafts: Drafts, chosen: Array, bases: Bases, goal: Goal, channel: Ch
     for index in chosen:
         draft = drafts.items[index]
         members = drafts.members[draft.first_member : draft.first_member + min(draft.member_count, MOST_READS)]
-        load_members(space.pile, bases, members)
+        count = size = 0
+        while count < len(members) and (goal.effort != VOTE_ONLY or size < VOTERS * draft.length):
+            count, size = count + 1, size + members[count].length
+        load_members(space.pile, bases, members[:count])
         copy_bases(drafts.codes[index], 0, draft.length, False, False, space.sequences[0], 0)
         length = draft.length
         second = drafts.seconds[index] if goal.error_rate else space.sequences[1]
-        _polish_one(draft, len(members), room, goal, channel, space, second)
+        _polish_one(draft, count, room, goal, channel, space, second)
         unchanged = equal_length(Pair(space.sequences[0], drafts.codes[index]), 0, 0, min(length, draft.length))
         draft.disturbed |= unchanged < max(length, draft.length)
         copy_bases(space.sequences[0], 0, draft.length, False, False, drafts.codes[index], 0)
@@ -272,7 +284,7 @@ def _count(
         members = drafts.members[draft.first_member : draft.first_member + min(draft.member_count, most)]
         load_members(space.pile, bases, members)
         copy_bases(drafts.codes[index], 0, draft.length, False, False, sequence, 0)
-        align_members(space.pile, len(members), sequence, draft.length, space.edits, False)
+        align_members(space.pile, len(members), sequence, draft.length)
         count_pile(space.scorer, space.pile, len(members), sequence[: draft.length], channel, counts)
 
 

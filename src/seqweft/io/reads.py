@@ -1,6 +1,7 @@
 """Streams sequence files as batches."""
 
 import lzma
+import os
 import re
 import zlib
 from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
@@ -22,6 +23,7 @@ from seqweft.io import bam
 from seqweft.io.atomic import STANDARD_STREAM
 from seqweft.io.fastx import Batch, Outcome, split_records
 
+FilePath = str | os.PathLike[str]
 BATCH_BYTES = 4 << 20
 BATCH_RECORDS = 8192
 _SEQUENCE_FILE = re.compile(r"[^.].*\.(fa|fasta|fna|fas|fq|fastq|bam)(\.(gz|bgz|bz2|xz))?", re.IGNORECASE)
@@ -34,10 +36,10 @@ def display_name(path: Path) -> str:
     return "standard input" if path == STANDARD_STREAM else str(path)
 
 
-def list_files(paths: Iterable[Path]) -> list[Path]:
+def list_files(paths: FilePath | Iterable[FilePath]) -> list[Path]:
     """Replaces each folder with its own sequence files, in natural order. Raises if a path does not exist."""
     files = []
-    for path in paths:
+    for path in map(Path, [paths] if isinstance(paths, str | os.PathLike) else paths):
         if path == STANDARD_STREAM:
             files.append(path)
         elif path.is_dir():

@@ -18,12 +18,12 @@ from seqweft.mapping.index import Index, build_index
 from seqweft.mapping.mapper import Mapper, prepare
 from seqweft.mapping.options import MapOptions
 from seqweft.mapping.presets import PRESETS
-from seqweft.mapping.reference import MIRROR, Reference, read_reference
+from seqweft.mapping.reference import MIRROR, Reference, read_reference, reference_of
 from seqweft.mapping.search import QUERY, RIVALS, Reads
 from seqweft.mapping.seed_graph import SeedGraphs, chain_features, node_counts, seed_graphs
 from seqweft.simulation.errors import PROFILES
 from seqweft.simulation.genomes import STYLES, generate_genome, mutate
-from seqweft.simulation.reads import ReadRecipe, reference_of, simulate_reads
+from seqweft.simulation.reads import ReadRecipe, simulate_reads
 
 _TRUSTED_MAPQ = 20
 _PIECES_OF_A_READ = 12

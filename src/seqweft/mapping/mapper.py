@@ -71,7 +71,16 @@ class Mapper:
         self._alignment = AlignSettings(scoring, options.bandwidth, *options.z_drop, least)
 
     def map(self, batch: Batch) -> Mapped:
-        reads, queries = prepare(batch)
+        lengths = np.diff(batch.offsets) if batch.offsets[-1] > LONGEST_READ else None
+        if lengths is not None and lengths.max() > LONGEST_READ:
+            raise SeqweftError(
+                f"read {batch.name(int(lengths.argmax()))!r} is over the limit of {LONGEST_READ:,} bases"
+            )
+        return self.map_codes(encode(batch.text), batch.offsets)
+
+    def map_codes(self, codes: Array, offsets: Array) -> Mapped:
+        """Maps the reads `codes[offsets[i]:offsets[i + 1]]`, which slack follows."""
+        reads, queries = Reads(codes, pack(codes)), whole_reads(offsets)
         work_left = _WORK_FOR_ANY_READ + _WORK_PER_BASE * queries["length"]
         rounds, operations, asked, changed = [], list[Array](), 0, 0
         for _ in range(_MOST_ROUNDS):
@@ -79,12 +88,12 @@ class Mapper:
             decisions = decide(found, reads.planes, self.index, self.options.chainer, self._network)
             asked += int(np.count_nonzero(decisions["asked"]))
             changed += int(np.count_nonzero(decisions["changed"]))
-            hits, added = self._hits(found, decisions, reads, batch.offsets)
+            hits, added = self._hits(found, decisions, reads, offsets)
             if operations:
                 hits["first_operation"] += sum(map(len, operations))
             rounds.append(hits)
             operations.append(added)
-            searched, queries = queries, leftovers(hits, queries, batch.offsets)
+            searched, queries = queries, leftovers(hits, queries, offsets)
             if len(queries):
                 np.subtract.at(work_left, searched["read"], searched["work"])
                 queries = queries[work_left[queries["read"]] > 0]
@@ -134,13 +143,17 @@ def _circular_flags(index: Index, names: tuple[str, ...]) -> Array:
     return flags
 
 
+def whole_reads(offsets: Array) -> Records:
+    queries = np.empty(len(offsets) - 1, QUERY)
+    queries["origin"], queries["length"], queries["read"] = (
+        offsets[:-1],
+        offsets[1:] - offsets[:-1],
+        np.arange(len(queries)),
+    )
+    return queries
+
+
 def prepare(batch: Batch) -> tuple[Reads, Records]:
-    """A batch's bases as kernels take them, and a query for each whole read."""
-    queries = np.empty(batch.size, QUERY)
-    queries["origin"], queries["length"] = batch.offsets[:-1], batch.offsets[1:] - batch.offsets[:-1]
-    queries["read"] = np.arange(batch.size)
-    if batch.offsets[-1] > LONGEST_READ and queries["length"].max() > LONGEST_READ:
-        name = batch.name(int(queries["length"].argmax()))
-        raise SeqweftError(f"read {name!r} is over the limit of {LONGEST_READ:,} bases")
+    """A batch as `Mapper.search` takes it."""
     codes = encode(batch.text)
-    return Reads(codes, pack(codes)), queries
+    return Reads(codes, pack(codes)), whole_reads(batch.offsets)

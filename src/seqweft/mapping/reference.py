@@ -11,7 +11,7 @@ from seqweft.core.jit import Array, frozen, inline
 from seqweft.core.sequences import LETTERS, SLACK, UNKNOWN, bases_beside, count_up_to, encode, pack, unpack
 from seqweft.errors import SeqweftError
 from seqweft.io.fastx import Batch
-from seqweft.io.reads import display_name, read_batches
+from seqweft.io.reads import display_name, make_batch, read_batches
 
 POSITION_BITS = 35
 LARGEST_REFERENCE = 1 << POSITION_BITS
@@ -84,6 +84,12 @@ def target_bases(planes: Array, target: int, backwards: bool) -> tuple[int, int]
         return bases_beside(planes, target, backwards)
     low, high = bases_beside(planes, MIRROR - target, not backwards)
     return ~low, ~high
+
+
+def reference_of(contigs: list[Array]) -> Reference:
+    """Sequences of codes as a reference, named contig1, contig2 and so on."""
+    batches = (make_batch([LETTERS[codes].data], [b"contig%d" % (i + 1)]) for i, codes in enumerate(contigs))
+    return pack_reference(batches, "the sequences")
 
 
 def read_reference(path: Path) -> Reference:

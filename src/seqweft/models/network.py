@@ -1,5 +1,6 @@
 """A network in an ONNX file. Its metadata names its job and the version of the features that it takes."""
 
+import os
 import threading
 from collections.abc import Mapping
 from importlib.resources import files
@@ -9,7 +10,7 @@ from typing import Any
 from seqweft.core.jit import Array
 from seqweft.errors import SeqweftError
 
-FEATURE_VERSIONS = {"chainer": "1", "pool_linker": "1"}
+FEATURE_VERSIONS = {"chainer": "1", "pool_linker": "1", "genome_linker": "1"}
 
 
 def metadata(job: str) -> dict[str, str]:
@@ -43,3 +44,10 @@ class Network:
         if not metadata(self._job).items() <= session.get_modelmeta().custom_metadata_map.items():
             raise SeqweftError(f"{path}: is not a {self._job.replace('_', ' ')} from this version's `seqweft train`")
         return session
+
+
+def scorer_network(job: str, scorer: str, model: str | os.PathLike[str] | None) -> Network | None:
+    """The network that scores a graph's edges, or None if their abundance is to."""
+    if scorer not in ("gnn", "abundance"):
+        raise SeqweftError(f"scorer {scorer!r} does not exist; choose gnn or abundance")
+    return Network(job, Path(model) if model else None) if scorer == "gnn" else None

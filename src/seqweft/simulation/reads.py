@@ -13,7 +13,7 @@ from seqweft.io.atomic import open_output
 from seqweft.io.fastx import Batch
 from seqweft.io.placements import Placement, placement_line
 from seqweft.io.reads import make_batch
-from seqweft.mapping.reference import Reference, pack_reference
+from seqweft.mapping.reference import Reference, reference_of
 from seqweft.simulation.errors import ErrorProfile, corrupt
 from seqweft.simulation.genomes import STYLES, generate_genome, random_bases
 
@@ -31,12 +31,6 @@ class ReadRecipe:
     junk: float = 0  # share of reads that are random or low-complexity sequence
     chimeric: float = 0  # that join two places
     foreign: float = 0  # that come from another genome
-
-
-def reference_of(contigs: list[Array]) -> Reference:
-    """Generated sequences as a reference, named contig1, contig2 and so on."""
-    batches = (make_batch([LETTERS[codes].data], [b"contig%d" % (i + 1)]) for i, codes in enumerate(contigs))
-    return pack_reference(batches, "the generated genome")
 
 
 def simulate_reads(

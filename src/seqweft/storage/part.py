@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from seqweft.consensus.channel import SHIPPED, Channel, refit, with_prior
+from seqweft.consensus.channel import Channel
+from seqweft.consensus.fitting import Fitted, fit_channel
 from seqweft.consensus.hmm import LONGEST
-from seqweft.consensus.polish import SETTLE, VOTE_ONLY, Drafts, Goal, count_errors, polish, restart_unsure
+from seqweft.consensus.polish import SETTLE, VOTE_ONLY, Goal, polish, restart_unsure
 from seqweft.core.jit import Array, Records
 from seqweft.errors import SeqweftError
 from seqweft.models.network import Network
@@ -23,8 +24,6 @@ _MOST_ROUNDS = 8
 _FEW_CHANGES = 0.001  # of the strands; another round is not worth it
 _SAME_WALK = 2.5  # edits
 _FAR = 0.24  # edits a base: unrelated strands are 0.5 apart
-_BASES_TO_CHOOSE, _BASES_TO_FIT = 120_000, 3_000_000
-_READS_TO_FIT = 12  # of a strand
 
 
 @dataclass(frozen=True)
@@ -34,11 +33,6 @@ class Job:
     channel: Channel | None  # None to choose among the shipped ones
     starts: Starts | None
     threads: int
-
-
-class Fitted(NamedTuple):
-    channel: Channel
-    rates: Array  # substitutions, insertions and deletions for each base
 
 
 class Part(NamedTuple):
@@ -76,7 +70,9 @@ def recover_part(pool: Pool, job: Job, clusters: Array | None = None) -> Part:
         job.channel or Channel.flat(0.01),
         job.threads,
     )
-    fitted = _fit_channel(strands, drafts, pool, job)
+    if not (strands.depths * (7 * np.abs(strands.items["length"] - job.length) <= job.length)).any():
+        raise SeqweftError(f"no strand of {job.length} bases could be made from these reads; is that their length?")
+    fitted = fit_channel(drafts, pool.bases, job.length, job.channel, error_rate, job.threads)
     error_rate = min(
         float(fitted.rates.sum()), 1.3 * error_rate
     )  # similar strands, not yet apart, inflate the fitted rate
@@ -158,33 +154,3 @@ def _adopt_clusters(strands: Strands, pool: Pool, matches: Records, clusters: Ar
     chosen[pairs[order] // (len(strands) + 1)] = pairs[order] % (len(strands) + 1)
     strands = Strands.join([strands, own]).select(chosen)
     return strands, _matches_to(strands, pool, clusters)
-
-
-def _fit_channel(strands: Strands, drafts: Drafts, pool: Pool, job: Job) -> Fitted:
-    """Starts from the channel that suits the reads best, and refits it to the surest of the deepest strands."""
-    if not (strands.depths * (7 * np.abs(strands.items["length"] - job.length) <= job.length)).any():
-        raise SeqweftError(f"no strand of {job.length} bases could be made from these reads; is that their length?")
-    # Deep strands first, since the consensus of a few reads hides their errors.
-    order = np.argsort(-np.minimum(strands.depths, _READS_TO_FIT), kind="stable")
-    bases = np.cumsum(np.minimum(strands.depths[order], _READS_TO_FIT)) * pool.lengths.mean()
-    few, sample = (order[: np.searchsorted(bases, most) + 1] for most in (_BASES_TO_CHOOSE, _BASES_TO_FIT))
-    sample = sample[strands.depths[sample] > 2]
-    channels = {"given": job.channel} if job.channel else {name: Channel.load(name) for name in SHIPPED}
-    if not len(sample):
-        name = min(channels, key=lambda name: abs(channels[name].rates().sum() - guess_error_rate(pool)))
-        return Fitted(channels[name], channels[name].rates())
-    # Each is first brought to the reads' level of errors, and then tried on other strands.
-    adapted = {
-        name: refit(each, count_errors(drafts, few[::2].copy(), pool.bases, each, _READS_TO_FIT))
-        for name, each in channels.items()
-    }
-    tried = {
-        name: count_errors(drafts, few[1::2].copy(), pool.bases, each, _READS_TO_FIT) for name, each in adapted.items()
-    }
-    name = max(tried, key=lambda name: tried[name].log_likelihood[0])
-    channel = adapted[name]
-    polish(drafts, sample, pool.bases, Goal(SETTLE, job.length, 0.0), channel, job.threads)
-    sure = sample[(strands.items["posterior"][sample] > 0.5) & (strands.items["strain"][sample] < 12)]
-    seen = count_errors(drafts, sure if len(sure) else sample, pool.bases, channel, _READS_TO_FIT)
-    channel = with_prior(refit(channels[name], seen), strands.codes[sure], strands.items["length"][sure])
-    return Fitted(channel, seen.rates())

@@ -35,6 +35,15 @@ class Pool:
     def select(self, chosen: Array | slice) -> "Pool":
         return Pool(self.bases, self.spans[chosen], self.origins[chosen])
 
+    def packed_in_place(self) -> "Pool":
+        """Moves ascending, unreversed spans end to end within their own memory, which other pools then cannot use."""
+        spans, size = spans_of(self.lengths), int(self.lengths.sum()) + SLACK
+        moved = spans["start"] != self.spans["start"]
+        for (old, length, _), new in zip(self.spans[moved].tolist(), spans["start"][moved].tolist(), strict=True):
+            for array in self.bases:
+                array[new : new + length] = array[old : old + length]
+        return Pool(Bases(*(array[:size] for array in self.bases)), spans, self.origins)
+
     def compacted(self) -> "Pool":
         """A copy in which the spans lie end to end and none is reversed."""
         size = int(self.lengths.sum()) + SLACK

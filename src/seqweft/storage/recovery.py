@@ -9,25 +9,24 @@ from typing import NamedTuple
 import numpy as np
 
 from seqweft.consensus.channel import Channel
+from seqweft.consensus.fitting import Fitted
 from seqweft.core.jit import Array, Records
 from seqweft.core.parallel import available_cores, ordered_map
 from seqweft.core.sequences import LETTERS
 from seqweft.errors import SeqweftError
-from seqweft.io.reads import list_files
-from seqweft.models.network import Network
+from seqweft.io.reads import FilePath, list_files
+from seqweft.models.network import scorer_network
 from seqweft.storage.catalogue import MATCH, measure
 from seqweft.storage.confidence import exact_probabilities
 from seqweft.storage.length import LONGEST_STRAND, SHORTEST_STRAND, check_length, infer_length
 from seqweft.storage.pairs import read_pairs
-from seqweft.storage.part import GRAPH_BASES, Fitted, Job, Part, reach_of, recover_part
+from seqweft.storage.part import GRAPH_BASES, Job, Part, reach_of, recover_part
 from seqweft.storage.pool import SHORTEST_READ, Pool, read_pool, usable_reads
 from seqweft.storage.primers import cut_payloads
 from seqweft.storage.starts import Starts, read_starts
 from seqweft.storage.strands import Strands, keep_merged, merge
 from seqweft.storage.survey import partition
 
-SCORERS = ("gnn", "abundance")
-FilePath = str | os.PathLike[str]
 _MOSTLY = 0.8
 _NANOPORE_INSERTIONS = 0.005
 _MANY_READS = 200
@@ -75,8 +74,6 @@ def recover(
     progress: Callable[[int], object] = lambda reads: None,
 ) -> Recovery:
     """Recovers the strands of an oligo pool from its reads. docs/recovery.md describes the options."""
-    if scorer not in SCORERS:
-        raise SeqweftError(f"scorer {scorer!r} does not exist; choose from {', '.join(SCORERS)}")
     if length is not None and not SHORTEST_STRAND <= length <= LONGEST_STRAND:
         raise SeqweftError(f"the strands' length must be from {SHORTEST_STRAND} to {LONGEST_STRAND}, not {length}")
     if paired and clustered:
@@ -86,14 +83,14 @@ def recover(
         raise SeqweftError("primers come in pairs, left and right")
     job = Job(
         length or 0,
-        Network("pool_linker", Path(model) if model else None) if scorer == "gnn" else None,
+        scorer_network("pool_linker", scorer, model),
         Channel.load(Path(channel)) if channel else None,
         None
         if starts is None
         else Starts(read_starts(Path(starts)) if isinstance(starts, str | os.PathLike) else starts),
         threads or available_cores(),
     )
-    files = list_files(map(Path, [reads] if isinstance(reads, str | os.PathLike) else reads))
+    files = list_files(reads)
     names: list[str] | None = [] if keep_names else None
     pool = read_pairs(files, names) if paired else read_pool(files, names)
     clusters = _cluster_numbers(pool, files) if clustered else None

@@ -1,0 +1,1 @@
+"""Assembles genomes from long reads, in the space of their markers."""

@@ -1,0 +1,151 @@
+"""From files of reads to contigs."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from seqweft.assembly.checkpoint import Checkpoint
+from seqweft.assembly.correction import LONGEST_READ, Corrected, correct
+from seqweft.assembly.layout import Draft, lay_out
+from seqweft.assembly.markers import number_markers, sketch_reads, solid_markers, thin_out
+from seqweft.assembly.output import Assembly, Contig, check_folder, write_assembly
+from seqweft.assembly.polishing import polish_draft
+from seqweft.core.jit import Array
+from seqweft.core.parallel import available_cores
+from seqweft.core.sequences import LETTERS
+from seqweft.errors import SeqweftError
+from seqweft.io.reads import FilePath, list_files, read_batches
+from seqweft.models.network import Network, scorer_network
+from seqweft.storage.pool import Pool, pool_of_batches
+
+
+@dataclass(frozen=True)
+class Technology:
+    marker_length: int
+    presets: tuple[str, ...]  # of the mapper, for each round of polishing
+
+
+TECHNOLOGIES = {"hifi": Technology(21, ("map-hifi",) * 2), "ont": Technology(15, ("map-ont",) * 3)}
+_SHORTEST_READ = 1000
+_LEAST_DEPTH, _LEAST_SURVIVAL = 5, 0.3
+_LARGE_INPUT = 1_000_000_000  # bases; its genome needs longer markers
+
+
+def find_technology(preset: str) -> Technology:
+    if preset not in TECHNOLOGIES:
+        raise SeqweftError(f"preset {preset!r} does not exist; choose from {', '.join(TECHNOLOGIES)}")
+    return TECHNOLOGIES[preset]
+
+
+def _long_enough(reads: Pool) -> Pool:
+    if not len(reads):
+        raise SeqweftError("the input holds no read")
+    usable = reads.select(reads.lengths >= _SHORTEST_READ)
+    if usable.lengths.sum() <= 0.1 * reads.lengths.sum():
+        raise SeqweftError(
+            f"the reads are too short: most have about {np.median(reads.lengths):.0f} bases, "
+            f"and assembly needs {_SHORTEST_READ:,}"
+        )
+    usable.spans["length"] = np.minimum(usable.lengths, LONGEST_READ)
+    return usable
+
+
+def choose_reads(reads: Pool, technology: Technology, threads: int) -> tuple[Pool, Array, int]:
+    """The reads worth using, end to end; how many each stands for; and the length of their markers."""
+    reads = _long_enough(reads)
+    length = max(technology.marker_length, 17 if reads.lengths.sum() > _LARGE_INPUT else 0)
+    weights = thin_out(number_markers(sketch_reads(reads, length, threads))[0])
+    return reads.select(weights > 0).packed_in_place(), weights[weights > 0], length
+
+
+def correct_reads(reads: Pool, marker_length: int, threads: int) -> tuple[Corrected, Array]:
+    """Also returns the key of each marker number."""
+    marked, keys = number_markers(sketch_reads(reads, marker_length, threads))
+    corrected = correct(marked, reads.spans, solid_markers(marked, 3), threads)
+    placed = np.count_nonzero(corrected.calls["own"] & (corrected.calls["marker"] >= 0)) / max(len(marked.markers), 1)
+    if corrected.depth < _LEAST_DEPTH or corrected.survival < _LEAST_SURVIVAL or placed < 0.02:
+        noisy = corrected.survival and corrected.survival < 0.5
+        cause = (
+            "the reads are too noisy"
+            if noisy
+            else "there is too little depth, or the reads are too noisy for this preset"
+        )
+        raise SeqweftError(
+            f"{cause}: a read overlaps about {max(corrected.depth - 1, 0):.0f} others at each base, and shows "
+            f"{corrected.survival:.0%} of its {marker_length}-mers; assembly needs 10x or more at about 95% identity"
+        )
+    return corrected, keys
+
+
+def assemble(
+    reads: FilePath | Iterable[FilePath],
+    preset: str,
+    output: FilePath | None = None,
+    *,
+    scorer: str = "gnn",
+    model: FilePath | None = None,
+    threads: int | None = None,
+    force: bool = False,
+    progress: Callable[[str], object] = lambda stage: None,
+) -> Assembly:
+    """Assembles `hifi` or `ont` reads. With an `output` folder it writes the results there, and can resume from it."""
+    technology, network, threads = (
+        find_technology(preset),
+        scorer_network("genome_linker", scorer, model),
+        threads or available_cores(),
+    )
+    files, folder = list_files(reads), Path(output) if output else None
+    if folder:
+        check_folder(folder, files, force)
+    checkpoint = Checkpoint(folder, [*files, *([Path(model)] if model else [])], f"{preset} {scorer}")
+    progress("reading")
+    chosen, weights, marker_length = choose_reads(
+        pool_of_batches(read_batches(files, qualities=True)), technology, threads
+    )
+    draft, done = checkpoint.load()
+    if draft:
+        progress("resuming an interrupted run")
+    else:
+        progress("correcting, and building the graph")
+        draft = _first_draft(chosen, marker_length, network, threads)
+    for number in range(done, len(technology.presets)):
+        checkpoint.save(draft, number)
+        progress(f"polishing, round {number + 1} of {len(technology.presets)}")
+        draft, depths = polish_draft(
+            draft,
+            chosen,
+            weights,
+            technology.presets[number],
+            number == 0,
+            number == len(technology.presets) - 1,
+            threads,
+        )
+    assembly = _in_order(draft, depths)
+    if folder:
+        write_assembly(assembly, folder)
+    checkpoint.remove()
+    return assembly
+
+
+def _first_draft(reads: Pool, marker_length: int, network: Network | None, threads: int) -> Draft:
+    corrected = correct_reads(reads, marker_length, threads)[0]
+    draft = lay_out(corrected.calls, reads.bases, corrected.depth, network, threads)
+    if not len(draft.codes):
+        raise SeqweftError("no contig could be assembled: the reads overlap too little, or only in repeats")
+    return draft
+
+
+def _in_order(draft: Draft, depths: Array) -> Assembly:
+    """The longest first."""
+    order, codes = np.argsort(-np.diff(draft.offsets), kind="stable"), draft.contigs()
+    contigs = [
+        Contig(f"contig{rank}", LETTERS[codes[old]].tobytes().decode(), float(depths[old]), bool(draft.circular[old]))
+        for rank, old in enumerate(order.tolist(), 1)
+    ]
+    ends = [
+        (f"contig{rank + 1}", "+-"[end & 1])
+        for rank, end in zip(np.argsort(order)[draft.links >> 1], draft.links, strict=True)
+    ]
+    return Assembly(contigs, sorted((*start, *end) for start, end in zip(ends[::2], ends[1::2], strict=True)))

@@ -1,0 +1,44 @@
+"""`seqweft assemble`."""
+
+import time
+from pathlib import Path
+from typing import Any
+
+import click
+
+from seqweft.cli.common import PATH, announce_compiling, quiet_option, say, scorer_option, threads_option
+
+
+@click.command("assemble")
+@click.argument("reads", type=PATH, nargs=-1, required=True)
+@click.option(
+    "-x",
+    "preset",
+    type=click.Choice(["hifi", "ont"]),
+    required=True,
+    help="PacBio HiFi, or nanopore of 95% identity or more.",
+)
+@click.option("-o", "output", type=PATH, required=True, help="The folder for contigs.fasta, graph.gfa and contigs.tsv.")
+@click.option("--force", is_flag=True, help="Replace earlier results in it.")
+@scorer_option
+@click.option("--model", type=PATH, help="A network from `seqweft train linker --for assemble`.")
+@threads_option
+@quiet_option
+def assemble_command(reads: tuple[Path, ...], quiet: bool, **options: Any) -> None:
+    """Assemble a haploid genome from long READS.
+
+    READS are FASTA or FASTQ files, plain or compressed; BAM files; folders of them; or - for standard input.
+    """
+    from seqweft.assembly.assembler import assemble
+
+    started = time.monotonic()
+    announce_compiling(quiet)
+    terminal = click.get_text_stream("stderr").isatty()
+    contigs = assemble(
+        reads, progress=lambda stage: say(stage, quiet or not (terminal or "resuming" in stage)), **options
+    ).contigs
+    say(
+        f"assembled {sum(len(contig.sequence) for contig in contigs):,} bases into {len(contigs):,} contigs "
+        f"({sum(contig.circular for contig in contigs):,} circular) in {time.monotonic() - started:.1f} s",
+        quiet,
+    )

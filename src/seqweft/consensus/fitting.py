@@ -1,0 +1,56 @@
+"""Fits a channel to the reads in hand, with no truth but their own consensus."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from seqweft.consensus.channel import SHIPPED, Channel, Counts, refit, with_prior
+from seqweft.consensus.pile import Bases
+from seqweft.consensus.polish import SETTLE, Drafts, Goal, count_errors, polish
+from seqweft.core.jit import Array
+
+_BASES_TO_CHOOSE, _BASES_TO_FIT = 120_000, 3_000_000
+_READS_TO_FIT = 12  # of a draft
+
+
+class Fitted(NamedTuple):
+    channel: Channel
+    rates: Array  # substitutions, insertions and deletions for each base
+
+
+def fit_channel(
+    drafts: Drafts, bases: Bases, length: int, given: Channel | None, guessed_rate: float, threads: int
+) -> Fitted:
+    """Starts from the given channel, or the shipped one that suits best, and refits it to the surest drafts."""
+
+    def count(chosen: Array, channel: Channel) -> Counts:
+        return count_errors(drafts, chosen.copy(), bases, channel, _READS_TO_FIT)
+
+    # Deep drafts first, since the consensus of a few reads hides their errors.
+    items = drafts.items
+    depths = np.minimum(items["member_count"], _READS_TO_FIT)
+    order = np.argsort(-depths, kind="stable")
+    sizes = np.cumsum(depths[order]) * np.median(drafts.members["length"][items["first_member"][depths > 0]])
+    few, sample = (order[: np.searchsorted(sizes, most) + 1] for most in (_BASES_TO_CHOOSE, _BASES_TO_FIT))
+    sample = sample[depths[sample] > 2]
+    channels = [given] if given else list(map(Channel.load, SHIPPED))
+    if not len(sample):
+        channel = min(channels, key=lambda channel: abs(channel.rates().sum() - guessed_rate))
+        return Fitted(channel, channel.rates())
+    # Each is first brought to the reads' level of errors, and then tried on other drafts.
+    adapted = [refit(channel, count(few[::2], channel)) for channel in channels]
+    best = int(np.argmax([count(few[1::2], channel).log_likelihood[0] for channel in adapted]))
+    polish(drafts, sample, bases, Goal(SETTLE, length, 0.0), adapted[best], threads)
+    sure = sample[(items["posterior"][sample] > 0.5) & (items["strain"][sample] < 12)]
+    seen = count(sure if len(sure) else sample, adapted[best])
+    return Fitted(with_prior(refit(channels[best], seen), drafts.codes[sure], items["length"][sure]), seen.rates())
+
+
+def fit_afresh(drafts: Drafts, bases: Bases) -> Channel:
+    """For deep piles of reads, which need no shipped channel's view of homopolymers and can be misled by it."""
+    channel = Channel.flat(0.02, classes=1)
+    step = 1 + int(drafts.items["length"].sum()) * _READS_TO_FIT // _BASES_TO_FIT
+    for seed in range(3):
+        chosen = np.arange(0, len(drafts.items), step * (1 if seed == 2 else 4))
+        channel = refit(channel, count_errors(drafts, chosen, bases, channel, _READS_TO_FIT, seed))
+    return channel

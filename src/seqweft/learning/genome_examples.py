@@ -1,0 +1,77 @@
+"""Labelled graphs of genomes."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from seqweft.assembly.assembler import choose_reads, correct_reads, find_technology
+from seqweft.assembly.correction import BREAK
+from seqweft.assembly.layout import lay_out
+from seqweft.assembly.marker_graph import MarkerGraph, genome_inputs, window_keys
+from seqweft.assembly.markers import sketch_reads
+from seqweft.core.sequences import SLACK
+from seqweft.graph.debruijn import true_edges
+from seqweft.learning.linker import LinkExample, link_examples
+from seqweft.mapping.reference import Reference, read_reference, reference_of
+from seqweft.simulation.errors import PROFILES
+from seqweft.simulation.genomes import STYLES, generate_genome
+from seqweft.simulation.reads import ReadRecipe, simulate_reads
+from seqweft.storage.pool import Pool, pool_of_batches, pool_of_rows
+
+_BASES = 1_200_000  # of a simulated genome
+_AROUND = 100_000  # bases of each contig's start that follow its end, in case it is a circle
+
+
+def real_examples(
+    reads: Pool, reference: Reference, preset: str, rng: np.random.Generator, threads: int
+) -> list[LinkExample]:
+    """The graph at each k, before cleaning. An edge is true if its k + 1 markers follow each other in the reference."""
+    reads, _, marker_length = choose_reads(reads, find_technology(preset), threads)
+    corrected, keys = correct_reads(reads, marker_length, threads)
+    truth = []
+    for start, length in zip(reference.genome.starts.tolist(), reference.contig_lengths().tolist(), strict=False):
+        codes = reference.codes(start, start + length)[:-SLACK]
+        codes = np.concatenate([codes, codes[:_AROUND]])
+        found = sketch_reads(pool_of_rows(codes[None], np.array([len(codes)])), marker_length, 1).markers
+        numbers = np.minimum(np.searchsorted(keys, found >> 1), len(keys) - 1)
+        truth += [
+            (2 * numbers + (found & 1))[(keys[numbers] == found >> 1) & corrected.reliable[numbers]],
+            np.array([BREAK]),
+        ]
+    markers, examples = np.concatenate(truth), list[LinkExample]()
+
+    def label(of_genome: MarkerGraph) -> None:
+        if of_genome.degrees.max(initial=0) > 1:
+            labels = true_edges(of_genome.graph, window_keys(markers, of_genome.k))
+            examples.extend(link_examples(of_genome.graph, genome_inputs(of_genome), labels, rng))
+
+    lay_out(corrected.calls, reads.bases, corrected.depth, None, threads, label)
+    return examples
+
+
+def simulated_examples(
+    count: int, genomes: Sequence[Path], rng: np.random.Generator, threads: int
+) -> Iterator[LinkExample]:
+    """From stretches of the given genomes and from generated ones by turns, with HiFi and nanopore reads."""
+    given = list(map(read_reference, genomes))
+    for number in range(count):
+        if given and number % 2:
+            source = given[number // 2 % len(given)]
+            start = int(rng.integers(max(1, source.size - _BASES)))
+            codes = source.codes(start, min(start + _BASES, source.size))[:-SLACK]
+            codes = codes[codes < 4]
+        else:
+            style = STYLES[rng.choice(["human", "bacterial", "at-rich"])]
+            codes = generate_genome(_BASES, replace(style, duplicated=0.08, satellite=style.satellite / 2), rng)
+        preset, depth, length = rng.choice(["hifi", "ont"]), rng.uniform(15, 45), int(rng.uniform(6000, 18000))
+        errors = (
+            PROFILES["hifi"] if preset == "hifi" else replace(PROFILES["r10"], rate=rng.uniform(0.01, 0.04), spread=0.3)
+        )
+        reference, recipe = (
+            reference_of([codes]),
+            ReadRecipe(int(depth * len(codes) / length), length, errors, junk=0.01, chimeric=0.02),
+        )
+        reads = pool_of_batches(batch for batch, _ in simulate_reads(reference, recipe, rng))
+        yield from real_examples(reads, reference, preset, rng, threads)
