@@ -1,5 +1,6 @@
 """`seqweft assemble`."""
 
+import sys
 import time
 from pathlib import Path
 from typing import Any
@@ -33,7 +34,7 @@ def assemble_command(reads: tuple[Path, ...], quiet: bool, **options: Any) -> No
 
     started = time.monotonic()
     announce_compiling(quiet)
-    terminal = click.get_text_stream("stderr").isatty()
+    terminal = sys.stderr.isatty()
     contigs = assemble(
         reads, progress=lambda stage: say(stage, quiet or not (terminal or "resuming" in stage)), **options
     ).contigs
