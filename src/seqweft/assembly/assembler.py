@@ -1,7 +1,7 @@
 """From files of reads to contigs."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -24,10 +24,11 @@ from seqweft.storage.pool import Pool, pool_of_batches
 @dataclass(frozen=True)
 class Technology:
     marker_length: int
+    likeness: float  # see `Occurrences`; it keeps apart copies that differ by more than the reads do
     presets: tuple[str, ...]  # of the mapper, for each round of polishing
 
 
-TECHNOLOGIES = {"hifi": Technology(21, ("map-hifi",) * 2), "ont": Technology(15, ("map-ont",) * 3)}
+TECHNOLOGIES = {"hifi": Technology(21, 0.75, ("map-hifi",) * 2), "ont": Technology(15, 0.25, ("map-ont",) * 3)}
 _SHORTEST_READ = 1000
 _LEAST_DEPTH, _LEAST_SURVIVAL = 5, 0.3
 _LARGE_INPUT = 1_000_000_000  # bases; its genome needs longer markers
@@ -52,18 +53,18 @@ def _long_enough(reads: Pool) -> Pool:
     return usable
 
 
-def choose_reads(reads: Pool, technology: Technology, threads: int) -> tuple[Pool, Array, int]:
-    """The reads worth using, end to end; how many each stands for; and the length of their markers."""
+def choose_reads(reads: Pool, technology: Technology, threads: int) -> tuple[Pool, Array, Technology]:
+    """The reads worth using, end to end; how many each stands for; and the settings for that many."""
     reads = _long_enough(reads)
     length = max(technology.marker_length, 17 if reads.lengths.sum() > _LARGE_INPUT else 0)
     weights = thin_out(number_markers(sketch_reads(reads, length, threads))[0])
-    return reads.select(weights > 0).packed_in_place(), weights[weights > 0], length
+    return reads.select(weights > 0).packed_in_place(), weights[weights > 0], replace(technology, marker_length=length)
 
 
-def correct_reads(reads: Pool, marker_length: int, threads: int) -> tuple[Corrected, Array]:
+def correct_reads(reads: Pool, technology: Technology, threads: int) -> tuple[Corrected, Array]:
     """Also returns the key of each marker number."""
-    marked, keys = number_markers(sketch_reads(reads, marker_length, threads))
-    corrected = correct(marked, reads.spans, solid_markers(marked, 3), threads)
+    marked, keys = number_markers(sketch_reads(reads, technology.marker_length, threads))
+    corrected = correct(marked, reads.spans, solid_markers(marked, 3), technology.likeness, threads)
     placed = np.count_nonzero(corrected.calls["own"] & (corrected.calls["marker"] >= 0)) / max(len(marked.markers), 1)
     if corrected.depth < _LEAST_DEPTH or corrected.survival < _LEAST_SURVIVAL or placed < 0.02:
         noisy = corrected.survival and corrected.survival < 0.5
@@ -74,7 +75,8 @@ def correct_reads(reads: Pool, marker_length: int, threads: int) -> tuple[Correc
         )
         raise SeqweftError(
             f"{cause}: a read overlaps about {max(corrected.depth - 1, 0):.0f} others at each base, and shows "
-            f"{corrected.survival:.0%} of its {marker_length}-mers; assembly needs 10x or more at about 95% identity"
+            f"{corrected.survival:.0%} of its {technology.marker_length}-mers; "
+            "assembly needs 10x or more at about 95% identity"
         )
     return corrected, keys
 
@@ -101,7 +103,7 @@ def assemble(
         check_folder(folder, files, force)
     checkpoint = Checkpoint(folder, [*files, *([Path(model)] if model else [])], f"{preset} {scorer}")
     progress("reading")
-    chosen, weights, marker_length = choose_reads(
+    chosen, weights, technology = choose_reads(
         pool_of_batches(read_batches(files, qualities=True)), technology, threads
     )
     draft, done = checkpoint.load()
@@ -109,7 +111,7 @@ def assemble(
         progress("resuming an interrupted run")
     else:
         progress("correcting, and building the graph")
-        draft = _first_draft(chosen, marker_length, network, threads)
+        draft = _first_draft(chosen, technology, network, threads)
     for number in range(done, len(technology.presets)):
         checkpoint.save(draft, number)
         progress(f"polishing, round {number + 1} of {len(technology.presets)}")
@@ -129,8 +131,8 @@ def assemble(
     return assembly
 
 
-def _first_draft(reads: Pool, marker_length: int, network: Network | None, threads: int) -> Draft:
-    corrected = correct_reads(reads, marker_length, threads)[0]
+def _first_draft(reads: Pool, technology: Technology, network: Network | None, threads: int) -> Draft:
+    corrected = correct_reads(reads, technology, threads)[0]
     draft = lay_out(corrected.calls, reads.bases, corrected.depth, network, threads)
     if not len(draft.codes):
         raise SeqweftError("no contig could be assembled: the reads overlap too little, or only in repeats")

@@ -34,6 +34,7 @@ class Occurrences(NamedTuple):
     owners: Array
     spans: Records  # of the reads
     most: int  # a marker that is commoner than this finds no overlaps; to save time, only a third do
+    likeness: float  # the least share of an overlap's markers that both reads have
     voters: int  # enough for one place
 
 
@@ -88,6 +89,7 @@ def _lay(
     spread: int,
     length: int,
     vote: bool,
+    likeness: float,
     scratch: _Scratch,
     count: int,
 ) -> int:
@@ -125,7 +127,7 @@ def _lay(
         elif vote and 0 <= position < length:
             count = _open_ballot(scratch, count, marker, position, False)
     if not vote:
-        return start if shared >= _FEWEST_SHARED and 4 * shared >= inside else LONGEST_READ
+        return start if shared >= _FEWEST_SHARED and shared + 0.5 >= likeness * inside else LONGEST_READ
     for at in range(low // _BIN, min(size + diagonal, length) // _BIN + 1):
         scratch.depths[at] += 1
     return count
@@ -154,9 +156,9 @@ def _collect_votes(marked: Marked, index: Occurrences, read: int, scratch: _Scra
         for at in range(max(diagonal, 0) // _BIN + 4, min(size + diagonal, length) // _BIN - 3):
             thinnest = min(thinnest, scratch.depths[at])
         if thinnest < index.voters:
-            diagonal = _lay(marked, other, size, diagonal, spread, length, False, scratch, count)
+            diagonal = _lay(marked, other, size, diagonal, spread, length, False, index.likeness, scratch, count)
             if diagonal != LONGEST_READ:
-                count = _lay(marked, other, size, diagonal, 0, length, True, scratch, count)
+                count = _lay(marked, other, size, diagonal, 0, length, True, 0.0, scratch, count)
     return count
 
 
@@ -184,7 +186,7 @@ def _correct(
     return total
 
 
-def _calls(marked: Marked, spans: Records, share: float, threads: int) -> Records:
+def _calls(marked: Marked, spans: Records, likeness: float, share: float, threads: int) -> Records:
     counts = np.bincount(marked.markers >> 1, minlength=1)
     typical = np.median(counts[marked.markers >> 1]) if len(marked.markers) else 0
     offsets = np.concatenate([[0], np.cumsum(counts)])
@@ -194,6 +196,7 @@ def _calls(marked: Marked, spans: Records, share: float, threads: int) -> Record
         marked.owners,
         spans,
         int(2 * typical + 100),
+        likeness,
         int(np.clip(0.7 * typical, 10, 24)),
     )
 
@@ -221,9 +224,9 @@ class Corrected(NamedTuple):
     depth: float
 
 
-def correct(marked: Marked, spans: Records, solid: Array, threads: int) -> Corrected:
+def correct(marked: Marked, spans: Records, solid: Array, likeness: float, threads: int) -> Corrected:
     """A first vote finds the markers that reads show as often as any should; a second fills those in."""
-    calls = _calls(marked.keep(solid[marked.markers >> 1]), spans, 0.0, threads)
+    calls = _calls(marked.keep(solid[marked.markers >> 1]), spans, likeness, 0.0, threads)
     calls = calls[calls["marker"] != BREAK]
     if not len(calls):
         return Corrected(calls, solid, 0.0, 0.0)
@@ -231,6 +234,6 @@ def correct(marked: Marked, spans: Records, solid: Array, threads: int) -> Corre
     shares = votes / np.maximum(depths, 1)
     survival = float(np.median(shares[calls["marker"] >> 1]))
     reliable = solid & (shares >= 0.8 * survival)
-    corrected = _calls(marked.keep(reliable[marked.markers >> 1]), spans, max(0.5 * survival, 0.05), threads)
+    corrected = _calls(marked.keep(reliable[marked.markers >> 1]), spans, likeness, max(0.5 * survival, 0.05), threads)
     depth = np.median(np.bincount(marked.markers >> 1)[calls["marker"] >> 1]) / max(survival, 0.05)
     return Corrected(corrected, reliable, survival, float(depth))

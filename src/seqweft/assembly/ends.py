@@ -10,18 +10,19 @@ from seqweft.core.sequences import SLACK, reverse_complement
 from seqweft.mapping.presets import PRESETS
 from seqweft.storage.pool import Pool
 
-_AT_END, _LONGEST_OVERHANG = 10, 3000  # bases
+_AT_END, _ADAPTER, _ANCHOR, _LONGEST_OVERHANG = 10, 200, 1000, 3000  # bases
 
 
 def overhangs(draft: Draft, reads: Pool, hits: Records) -> list[Array]:
     """For each oriented contig, the bases that two reads or more have beyond its end, if it is linked to nothing."""
     starts = reads.spans["start"][hits["read"]]
     beyond = np.stack([starts + reads.lengths[hits["read"]] - hits["read_end"], hits["read_start"] - starts])
-    alone = np.bincount(hits["read"])[hits["read"]] == 1
+    # A read that only shares a repeat with the end would lead elsewhere.
+    anchored = (beyond.min(axis=0) < _ADAPTER) & (hits["matches"] >= _ANCHOR) & (hits["mapq"] >= 30)
     found = [np.zeros(0, np.uint8)] * (2 * len(draft.circular))
     for end in np.setdiff1d(np.arange(len(found)), np.concatenate([draft.links[::2], draft.links[1::2] ^ 1])).tolist():
         short = hits["start"] - draft.offsets[end >> 1] if end & 1 else draft.offsets[(end >> 1) + 1] - hits["end"]
-        near = np.flatnonzero(alone & (hits["contig"] == end >> 1) & (short <= _AT_END))
+        near = np.flatnonzero(anchored & (hits["contig"] == end >> 1) & (short <= _AT_END))
         tails = []
         for hit, backwards in zip(near.tolist(), (hits["reverse"][near] != end & 1).tolist(), strict=True):
             size = min(beyond[int(backwards), hit], _LONGEST_OVERHANG)

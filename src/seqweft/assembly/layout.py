@@ -85,7 +85,8 @@ def lay_out(
                 (carried if len(markers) > next_k or degrees[unitig].any() else finished).append(markers)
 
     # A node stands for its middle stretch, so that linked unitigs abut. A free end keeps the rest.
-    margins = (k // 2 - 1) * (degrees > 0)
+    # There it drops the few markers that a repeat could have added at the first k; reads will extend it again.
+    margins = np.where(degrees > 0, k // 2 - 1, np.minimum(_FIRST_K, (of_genome.sizes[:, None] + k) // 8))
     paths = [spelt[u][margins[u, 1] : len(spelt[u]) - margins[u, 0]] for u in kept.tolist()]
     used = np.concatenate(paths or [np.zeros(0, int)]) >> 1
     paths += [markers for markers in finished if np.isin(markers >> 1, used).mean() < 0.6]

@@ -12,6 +12,7 @@ from seqweft.models.network import Network
 
 _BASE = 0x2545F4914F6CDD1D
 _MOST_ROUNDS = 8
+_SHORTEST_REAL_TIP = 6  # nodes
 _FALSE_EDGE = 0.1  # a probability; a true edge removed can join what does not belong together
 
 
@@ -138,7 +139,9 @@ def _tips_and_bubbles(of_genome: MarkerGraph) -> Array:
     best = np.zeros(2 * len(sizes))
     np.maximum.at(best, sources, merit)
     doomed, beaten = np.zeros(len(sizes), bool), merit < best[sources]
-    doomed[targets[dead_end & beaten] >> 1] = True
+    # One with a whole copy's depth is real: without it, a repeat would seem to have one way on.
+    slight = (abundance < 0.5 * of_genome.depth) | (sizes <= _SHORTEST_REAL_TIP)
+    doomed[targets[dead_end & beaten & slight[targets >> 1]] >> 1] = True
     doomed[targets[~beaten] >> 1] = False
 
     arms = np.flatnonzero(short & (degrees == 1).all(axis=1))

@@ -28,13 +28,13 @@ def real_examples(
     reads: Pool, reference: Reference, preset: str, rng: np.random.Generator, threads: int
 ) -> list[LinkExample]:
     """The graph at each k, before cleaning. An edge is true if its k + 1 markers follow each other in the reference."""
-    reads, _, marker_length = choose_reads(reads, find_technology(preset), threads)
-    corrected, keys = correct_reads(reads, marker_length, threads)
+    reads, _, technology = choose_reads(reads, find_technology(preset), threads)
+    corrected, keys = correct_reads(reads, technology, threads)
     truth = []
     for start, length in zip(reference.genome.starts.tolist(), reference.contig_lengths().tolist(), strict=False):
         codes = reference.codes(start, start + length)[:-SLACK]
         codes = np.concatenate([codes, codes[:_AROUND]])
-        found = sketch_reads(pool_of_rows(codes[None], np.array([len(codes)])), marker_length, 1).markers
+        found = sketch_reads(pool_of_rows(codes[None], np.array([len(codes)])), technology.marker_length, 1).markers
         numbers = np.minimum(np.searchsorted(keys, found >> 1), len(keys) - 1)
         truth += [
             (2 * numbers + (found & 1))[(keys[numbers] == found >> 1) & corrected.reliable[numbers]],
