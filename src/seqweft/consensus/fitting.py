@@ -27,8 +27,9 @@ def fit_channel(
         return count_errors(drafts, chosen.copy(), bases, channel, _READS_TO_FIT)
 
     # Deep drafts first, since the consensus of a few reads hides their errors.
+    drafts = drafts._replace(items=drafts.items.copy(), codes=drafts.codes.copy(), errors=drafts.errors.copy())
     items = drafts.items
-    depths = np.minimum(items["member_count"], _READS_TO_FIT)
+    items["member_count"] = depths = np.minimum(items["member_count"], _READS_TO_FIT)
     order = np.argsort(-depths, kind="stable")
     sizes = np.cumsum(depths[order]) * np.median(drafts.members["length"][items["first_member"][depths > 0]])
     few, sample = (order[: np.searchsorted(sizes, most) + 1] for most in (_BASES_TO_CHOOSE, _BASES_TO_FIT))

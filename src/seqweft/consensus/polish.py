@@ -42,7 +42,7 @@ VOTERS = 15  # reads' worth of bases, in a round that only votes
 _PLENTY = 32  # reads that the channel sees, at most
 _MOST_STRAIN = 40.0  # beyond which the reads are plainly of another length
 _LOOSENING = 6.0  # a strain that is worth a step to another length and back
-_UNSURE, _RESTARTS = 0.999, 4
+_UNSURE, _RESTARTS = 0.99, 3
 _CLEAR = 0.995  # a posterior that needs no thorough search
 _CHUNK = 256
 
@@ -256,7 +256,12 @@ def polish(drafts: Drafts, chosen: Array, bases: Bases, goal: Goal, channel: Cha
 def restart_unsure(drafts: Drafts, bases: Bases, goal: Goal, channel: Channel, threads: int) -> None:
     """Climbs again from the reads themselves, for the drafts most likely to gain, and keeps what scores better."""
     items, width = drafts.items, drafts.codes.shape[1]
-    unsure = np.flatnonzero((items["posterior"] < _UNSURE) & (items["member_count"] > 1) & (items["fixed"] == 0))
+    unsure = np.flatnonzero(
+        (items["posterior"] < _UNSURE)
+        & (items["member_count"] > 1)
+        & (items["member_count"] <= VOTERS)
+        & (items["fixed"] == 0)
+    )
     unsure = unsure[np.argsort(-items["member_count"][unsure], kind="stable")[: 100 + len(items) // 20]]
     for turn in range(_RESTARTS):
         chosen = unsure[items["member_count"][unsure] > turn]
