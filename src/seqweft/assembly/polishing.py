@@ -21,6 +21,7 @@ from seqweft.mapping.reference import reference_of
 from seqweft.storage.pool import Pool, pool_of_rows
 
 _WINDOW, _WIDTH = 96, 320  # bases, on average and with room to grow
+_MISFIT = 16  # bases
 _DISPUTED = 0.3  # of the reads at a position
 
 
@@ -121,6 +122,26 @@ def _share_out(hits: Records, operations: Array, cuts: Array, windows: Records, 
             query, target = query + length * (kind != DELETION), target_end
 
 
+@kernel
+def _replace_misfits(windows: Records, rows: Array, members: Records, codes: Array) -> None:
+    """Where most reads are longer or shorter than a window by more than an edit mends, one takes its place."""
+    for index in range(len(windows)):
+        window = windows[index]
+        own = members[window.first_member : window.first_member + window.member_count]
+        for member in own:
+            if abs(member.length - window.length) <= _MISFIT:
+                continue
+            alike = 0
+            for other in own:
+                alike += 2 * abs(other.length - member.length) <= _MISFIT
+            if 2 * alike > len(own):
+                copy_bases(codes, member.start, member.length, member.reverse, member.reverse, rows[index], 0)
+                window.length = member.length
+                for position in range(member.length):
+                    rows[index, position] &= 3
+                break
+
+
 def polish_draft(
     draft: Draft, reads: Pool, weights: Array, preset: str, first: bool, last: bool, threads: int
 ) -> tuple[Draft, Array]:
@@ -152,6 +173,7 @@ def polish_draft(
     chosen = np.flatnonzero(windows["member_count"] >= 2)
     rows = np.lib.stride_tricks.sliding_window_view(codes, _WIDTH)[cuts[chosen]]
     drafts, everything = Drafts(windows[chosen], rows, members, np.zeros_like(rows), rows[:0]), np.arange(len(chosen))
+    _replace_misfits(drafts.items, rows, members, reads.bases.codes)
     polish(drafts, everything, reads.bases, Goal(FULL_VOTE, 0, 0.0), Channel.flat(0.01), threads)
     if last and len(chosen):
         channel = fit_afresh(drafts, reads.bases)

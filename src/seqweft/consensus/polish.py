@@ -212,6 +212,7 @@ def _polish_one(
     ):
         draft.second_length = _take_best(edits, sequences, draft.length, 0, room, 0)[0]
         copy_bases(sequences[2], 0, draft.second_length, False, False, second, 0)
+        return  # settling might turn the draft into that second sequence
     close |= edit_list.mark_doubt(edits, pile.depths, draft.length) and count > 2 * _FEW_READS
     thinnest = count
     for position in range(draft.length):

@@ -97,11 +97,12 @@ def gather(strands: Strands, pool: Pool, matches: Records, reach: Reach) -> tupl
 def settle(
     strands: Strands, drafts: Drafts, signatures: Array, pool: Pool, goal: Goal, channel: Channel, threads: int
 ) -> Array:
-    """Polishes the strands whose reads have changed, and returns those among whose reads it found a second sequence."""
+    """Polishes the strands whose reads have changed, but leaves and returns those whose reads show a second one."""
     changed = np.flatnonzero((signatures != strands.signatures) & (strands.depths > 0))
     polish(drafts, changed, pool.bases, goal, channel, threads)
-    strands.signatures[changed] = signatures[changed]
-    return changed[strands.items["second_length"][changed] > 0]
+    mixed = strands.items["second_length"][changed] > 0
+    strands.signatures[changed] = signatures[changed] * ~mixed
+    return changed[mixed]
 
 
 @kernel
