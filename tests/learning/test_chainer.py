@@ -23,4 +23,4 @@ def test_a_trained_model_maps(sample, tmp_path, own_reads):
 def test_alignments_of_other_reads_are_refused(sample, tmp_path):
     (tmp_path / "other.paf").write_text(sample.truth.read_text().replace("read", "other"))
     arguments = ["--reads", sample.reads, "--alignments", tmp_path / "other.paf", "-o", tmp_path / "model"]
-    assert "gave 0 examples" in refusal("train", "chainer", sample.genome, *arguments)
+    assert "gave 0 examples" in refusal("train", "chainer", "--quiet", sample.genome, *arguments)
