@@ -4,7 +4,6 @@ from helpers import ROOT, refusal, run
 from seqweft.evaluation.mapping import evaluate_mapping
 
 pytest.importorskip("torch", reason="needs the train extra")
-pytestmark = pytest.mark.training
 
 
 @pytest.mark.parametrize("own_reads", [False, True])

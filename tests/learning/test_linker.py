@@ -3,7 +3,6 @@ import pytest
 from helpers import refusal, run
 
 torch = pytest.importorskip("torch", reason="needs the train extra")
-pytestmark = pytest.mark.training
 
 
 def test_the_fourier_layer_is_the_published_sum():

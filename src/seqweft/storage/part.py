@@ -47,6 +47,10 @@ def reach_of(length: int, error_rate: float) -> Reach:
     return Reach(min(2 / length + 4 * error_rate, _FAR), _FAR, length, int(0.7 * error_rate * length))
 
 
+def wrong_length(length: int) -> SeqweftError:
+    return SeqweftError(f"no strand of {length} bases could be made from these reads; is that their length?")
+
+
 def width_for(length: int) -> int:
     return min(length + length // 6 + 32, LONGEST) + 32
 
@@ -71,7 +75,7 @@ def recover_part(pool: Pool, job: Job, clusters: Array | None = None) -> Part:
         job.threads,
     )
     if not (strands.depths * (7 * np.abs(strands.items["length"] - job.length) <= job.length)).any():
-        raise SeqweftError(f"no strand of {job.length} bases could be made from these reads; is that their length?")
+        raise wrong_length(job.length)
     fitted = fit_channel(drafts, pool.bases, job.length, job.channel, error_rate, job.threads)
     error_rate = min(
         float(fitted.rates.sum()), 1.3 * error_rate

@@ -20,7 +20,7 @@ from seqweft.storage.catalogue import MATCH, measure
 from seqweft.storage.confidence import exact_probabilities
 from seqweft.storage.length import LONGEST_STRAND, SHORTEST_STRAND, check_length, infer_length
 from seqweft.storage.pairs import read_pairs
-from seqweft.storage.part import GRAPH_BASES, Job, Part, reach_of, recover_part
+from seqweft.storage.part import GRAPH_BASES, Job, Part, reach_of, recover_part, wrong_length
 from seqweft.storage.pool import SHORTEST_READ, Pool, read_pool, usable_reads
 from seqweft.storage.primers import cut_payloads
 from seqweft.storage.starts import Starts, read_starts
@@ -176,6 +176,8 @@ def _recover_group(
         foreign,
     )
     probabilities = exact_probabilities(strands, rate, job.starts is not None)
+    if len(placed) < (1 - _MOSTLY) * (len(pool) - foreign) and probabilities.sum() < 1:
+        raise wrong_length(job.length)
     return _spell(strands, _turned(strands, pool, matches, oriented), probabilities), owners, group
 
 
