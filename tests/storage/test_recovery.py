@@ -179,3 +179,10 @@ def test_real_clusters_beat_the_best_published_peer(tmp_path):
     (tmp_path / "five.txt").write_text("".join("=\n" + "\n".join(clusters[i].split()[:5]) + "\n" for i in unseen))
     strands = [sequence for _, sequence, _ in seqweft.fastx_read(folder / "strands.fa.gz")]
     assert share_exact(seqweft.recover(tmp_path / "five.txt", clustered=True), [strands[i] for i in unseen]) > 0.85
+
+
+def test_fragments_of_one_length_are_not_taken_for_the_strands(tmp_path):
+    rng = random.Random(1)
+    starts = [min(max(rng.randint(-15, 75), 0), 60) for _ in range(40 * len(STRANDS))]
+    reads = [noisy(strand[at : at + 60], 0.01, rng.random()) for strand, at in zip(STRANDS * 40, starts, strict=True)]
+    assert share_exact(seqweft.recover(fasta_of(tmp_path, reads)), STRANDS) >= 0.95

@@ -37,12 +37,19 @@ def infer_length(pool: Pool, threads: int) -> int:
     error_rate, (guess, share) = guess_error_rate(pool), _commonest(pool.lengths)
     of_pool = pool_graph(pool, choose_k(error_rate))
     _, walks = walk(of_pool, edge_costs(of_pool, None, threads), LONGEST, of_pool.k, np.zeros(0, int))
-    counts = np.bincount(walks, minlength=LONGEST + 1)
+    # Reads of one length are pieces too, if most walks run on past that length and then end.
+    longer = walks[(walks > guess + guess // 7) & (walks <= LONGEST_STRAND)]
+    pieces = share >= 0.3 and len(longer) > 0.4 * np.count_nonzero(walks >= guess)
+    counts = np.bincount(longer if pieces else walks, minlength=LONGEST + 1)
     walked = int(counts.argmax())
-    stands_out = counts[walked] > 3 * np.median(counts[max(walked - 20, 0) : walked + 1]) + 0.02 * len(walks)
-    if stands_out and SHORTEST_STRAND <= walked <= LONGEST_STRAND and (share < 0.3 or walked > guess + guess // 7):
+    stands_out = counts[walked] > 3 * np.median(counts[max(walked - 20, 0) : walked + 1]) + 0.02 * counts.sum()
+    if stands_out and SHORTEST_STRAND <= walked <= LONGEST_STRAND and (share < 0.3 or pieces):
         return walked
-    if share < 0.15 or not SHORTEST_STRAND <= guess <= LONGEST_STRAND:
+    if (
+        share < 0.15
+        or (pieces and np.count_nonzero(walks > LONGEST_STRAND) < 0.1 * len(longer))
+        or not SHORTEST_STRAND <= guess <= LONGEST_STRAND
+    ):
         raise SeqweftError(
             f"these reads do not look like an oligo pool: neither they nor the sequences that they overlap into have a "
             f"common length of {SHORTEST_STRAND} to {LONGEST_STRAND} bases; if they are one, give --primers or --length"
