@@ -6,12 +6,34 @@ from typing import TYPE_CHECKING, Any
 if TYPE_CHECKING:
     from seqweft.aligner import Aligner, Alignment, ThreadBuffer, fastx_read, revcomp
     from seqweft.assembly.assembler import assemble
+    from seqweft.binning.binner import bin_contigs
+    from seqweft.classification.classifier import SequenceClassifier
+    from seqweft.classification.validation import cross_validate
     from seqweft.errors import SeqweftError
     from seqweft.storage.recovery import recover
 
 __version__ = "0.1.0"
-__all__ = ["Aligner", "Alignment", "SeqweftError", "ThreadBuffer", "assemble", "fastx_read", "recover", "revcomp"]
-_MODULES = {"SeqweftError": "errors", "assemble": "assembly.assembler", "recover": "storage.recovery"}
+__all__ = [
+    "Aligner",
+    "Alignment",
+    "SequenceClassifier",
+    "SeqweftError",
+    "ThreadBuffer",
+    "assemble",
+    "bin_contigs",
+    "cross_validate",
+    "fastx_read",
+    "recover",
+    "revcomp",
+]
+_MODULES = {
+    "SeqweftError": "errors",
+    "SequenceClassifier": "classification.classifier",
+    "assemble": "assembly.assembler",
+    "bin_contigs": "binning.binner",
+    "cross_validate": "classification.validation",
+    "recover": "storage.recovery",
+}
 
 
 def __getattr__(name: str) -> Any:

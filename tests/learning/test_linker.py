@@ -15,9 +15,10 @@ def test_the_fourier_layer_is_the_published_sum():
 
 
 def test_attention_is_a_softmax_over_incoming_edges():
-    from seqweft.learning.bifkgat import Attention, Size
+    from seqweft.designs import Design
+    from seqweft.learning.layers import Attention
 
-    layer, nodes, edges = Attention(Size(1, 2, 4)), torch.randn(3, 4), torch.randn(3, 4)
+    layer, nodes, edges = Attention(Design(1, 2, 4)), torch.randn(3, 4), torch.randn(3, 4)
     sources, targets = torch.tensor([0, 1, 2]), torch.tensor([2, 2, 0])
     logits = layer.of_source(nodes[:2]) + layer.of_target(nodes[2]) + layer.of_edge(edges[:2])
     weights = torch.nn.functional.leaky_relu(logits, 0.2).softmax(0).repeat_interleave(2, 1)

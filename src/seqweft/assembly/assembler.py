@@ -10,12 +10,13 @@ from seqweft.assembly.checkpoint import Checkpoint
 from seqweft.assembly.correction import LONGEST_READ, Corrected, correct
 from seqweft.assembly.layout import Draft, lay_out
 from seqweft.assembly.markers import number_markers, sketch_reads, solid_markers, thin_out
-from seqweft.assembly.output import Assembly, Contig, check_folder, write_assembly
+from seqweft.assembly.output import FILES, Assembly, Contig, write_assembly
 from seqweft.assembly.polishing import polish_draft
 from seqweft.core.jit import Array
 from seqweft.core.parallel import available_cores
 from seqweft.core.sequences import LETTERS
 from seqweft.errors import SeqweftError
+from seqweft.io.atomic import check_folder
 from seqweft.io.reads import FilePath, list_files, read_batches
 from seqweft.models.network import Network, scorer_network
 from seqweft.storage.pool import Pool, pool_of_batches
@@ -100,7 +101,7 @@ def assemble(
     )
     files, folder = list_files(reads), Path(output) if output else None
     if folder:
-        check_folder(folder, files, force)
+        check_folder(folder, FILES, files, force)
     checkpoint = Checkpoint(folder, [*files, *([Path(model)] if model else [])], f"{preset} {scorer}")
     progress("reading")
     chosen, weights, technology = choose_reads(

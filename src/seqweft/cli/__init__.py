@@ -9,6 +9,8 @@ import click
 
 from seqweft import __version__
 from seqweft.cli.assemble import assemble_command
+from seqweft.cli.bin import bin_command
+from seqweft.cli.classify import classify
 from seqweft.cli.evaluate import evaluate
 from seqweft.cli.map import map_command
 from seqweft.cli.recover import recover_command
@@ -18,7 +20,7 @@ from seqweft.errors import SeqweftError
 
 
 @click.group(
-    commands=[map_command, recover_command, assemble_command, simulate, train, evaluate],
+    commands=[map_command, recover_command, assemble_command, bin_command, classify, simulate, train, evaluate],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__, message="%(version)s")

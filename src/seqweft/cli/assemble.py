@@ -7,7 +7,7 @@ from typing import Any
 
 import click
 
-from seqweft.cli.common import PATH, announce_compiling, quiet_option, say, scorer_option, threads_option
+from seqweft.cli.common import PATH, announce_compiling, force_option, quiet_option, say, scorer_option, threads_option
 
 
 @click.command("assemble")
@@ -20,7 +20,7 @@ from seqweft.cli.common import PATH, announce_compiling, quiet_option, say, scor
     help="PacBio HiFi, or nanopore of 95% identity or more.",
 )
 @click.option("-o", "output", type=PATH, required=True, help="The folder for contigs.fasta, graph.gfa and contigs.tsv.")
-@click.option("--force", is_flag=True, help="Replace earlier results in it.")
+@force_option
 @scorer_option
 @click.option("--model", type=PATH, help="A network from `seqweft train linker --for assemble`.")
 @threads_option

@@ -9,6 +9,7 @@ from typing import Any
 import click
 
 from seqweft.core.parallel import available_cores
+from seqweft.designs import ARCHITECTURES
 
 PATH = click.Path(path_type=Path, readable=False)
 
@@ -26,6 +27,18 @@ scorer_option = click.option(
 )
 seed_option = click.option(
     "--seed", type=click.IntRange(0), default=1, show_default=True, help="Of the random numbers."
+)
+device_option = click.option(
+    "--device", default="auto", metavar="NAME", help="cpu, cuda, cuda:1 and so on.  [default: a GPU if there is one]"
+)
+force_option = click.option("--force", is_flag=True, help="Replace earlier results in it.")
+network_option = click.option(
+    "--architecture",
+    type=click.Choice([*ARCHITECTURES, "none"]),
+    default="bifkgat",
+    show_default=True,
+    callback=lambda context, option, name: None if name == "none" else name,
+    help="Of the network; none needs no PyTorch.",
 )
 
 

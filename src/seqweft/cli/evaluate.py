@@ -56,3 +56,14 @@ def assembly(contigs: Path, reference: Path, circular: bool) -> None:
     for name, value in vars(evaluate_assembly(contigs, reference, circular)).items():
         unit = {"genome_fraction": "_percent", "mismatches": "_per_100_kb", "indels": "_per_100_kb"}.get(name)
         click.echo(f"{name}{unit}\t{value:.3f}" if unit else f"{name}\t{value}")
+
+
+@evaluate.command()
+@click.argument("found", type=PATH, metavar="BINS")
+@click.argument("truth", type=PATH)
+def bins(found: Path, truth: Path) -> None:
+    """Compare BINS, a table of contig and bin, with TRUTH, one of contig, genome and length. Either may be CAMI's."""
+    from seqweft.evaluation.bins import evaluate_bins
+
+    for name, value in vars(evaluate_bins(found, truth)).items():
+        click.echo(f"{name}\t{round(value, 4)}")

@@ -36,7 +36,7 @@ def recover_command(
 
     READS are FASTA, FASTQ or a read a line, plain or compressed; BAM; folders of them; or - for standard input.
     """
-    from seqweft.io.atomic import check_writable, refuse_to_overwrite
+    from seqweft.io.atomic import check_outputs
     from seqweft.io.reads import list_files
     from seqweft.storage.output import write_assignments, write_strands
     from seqweft.storage.recovery import recover
@@ -44,8 +44,7 @@ def recover_command(
     started = time.monotonic()
     announce_compiling(quiet)
     files = list_files(reads)
-    refuse_to_overwrite([output, assignments], [*files, options["starts"], options["model"], options["channel"]])
-    check_writable([output, assignments])
+    check_outputs([output, assignments], [*files, options["starts"], options["model"], options["channel"]])
     with progress_bar("reads", quiet) as advance:
         recovery = recover(files, keep_names=assignments is not None, progress=advance, **options)
     if assignments:

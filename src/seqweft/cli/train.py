@@ -5,7 +5,8 @@ from typing import Any
 
 import click
 
-from seqweft.cli.common import PATH, announce_compiling, quiet_option, say, seed_option, threads_option
+from seqweft.cli.common import PATH, announce_compiling, device_option, quiet_option, say, seed_option, threads_option
+from seqweft.designs import ARCHITECTURES
 
 
 @click.group(context_settings={"show_default": True})
@@ -48,7 +49,7 @@ def chainer(
         raise click.UsageError("to train on your reads, give their genome, --reads and --alignments")
     import numpy as np
 
-    from seqweft.io.atomic import check_writable, refuse_to_overwrite
+    from seqweft.io.atomic import check_outputs
     from seqweft.io.reads import list_files
     from seqweft.learning.chain_examples import Examples, aligned_examples, simulated_examples
     from seqweft.learning.chainer import train_chainer
@@ -56,8 +57,7 @@ def chainer(
 
     announce_compiling(quiet)
     files, references = list_files(reads), list_files(genomes)
-    refuse_to_overwrite([output, dp_weights], [*references, *files, alignments])
-    check_writable([output, dp_weights])
+    check_outputs([output, dp_weights], [*references, *files, alignments])
     rng, examples = np.random.default_rng(seed), list[Examples]()
     if alignments:
         examples += aligned_examples(open_index(references[0], preset), files, alignments, rng)
@@ -92,7 +92,14 @@ def _read_with_strands(reads: tuple[Path, ...], references: Path) -> tuple[Any, 
     "--genome", "genomes", type=PATH, multiple=True, help="Simulate from this as well as from generated ones."
 )
 @click.option("--size", type=click.Choice(["small", "paper"]), default="small", help="3 layers of 16, or 6 of 32.")
+@click.option(
+    "--architecture",
+    type=click.Choice(list(ARCHITECTURES)),
+    default="bifkgat",
+    help="Bi-FKGAT, a baseline or an ablation.",
+)
 @click.option("--epochs", type=click.IntRange(1), default=12)
+@device_option
 @seed_option
 @threads_option
 @quiet_option
@@ -105,6 +112,8 @@ def linker(
     simulated: int | None,
     genomes: tuple[Path, ...],
     size: str,
+    architecture: str,
+    device: str,
     epochs: int,
     seed: int,
     threads: int,
@@ -115,7 +124,7 @@ def linker(
         raise click.UsageError("--reads and --references go together")
     import numpy as np
 
-    from seqweft.io.atomic import check_writable, refuse_to_overwrite
+    from seqweft.io.atomic import check_outputs
     from seqweft.io.reads import list_files
     from seqweft.learning import genome_examples, pool_examples
     from seqweft.learning.linker import LinkExample, train_linker
@@ -123,8 +132,7 @@ def linker(
     from seqweft.storage.pool import read_pool
 
     announce_compiling(quiet)
-    refuse_to_overwrite([output], [*reads, references, *genomes])
-    check_writable([output])
+    check_outputs([output], [*reads, references, *genomes])
     rng, examples, count = (
         np.random.default_rng(seed),
         list[LinkExample](),
@@ -141,7 +149,7 @@ def linker(
         examples += genome_examples.simulated_examples(count, genomes, rng, threads)
     say(f"training on {sum(len(batch.labels) for batch in examples):,} edges", quiet)
     name = "pool_linker" if job == "recover" else "genome_linker"
-    mcc = train_linker(examples, name, output, size, epochs, seed, lambda epoch: say(_epoch_line(epoch), quiet))
+    mcc = train_linker(examples, name, output, design_of(architecture, SIZES[size]), epochs, seed, lambda epoch: say(_epoch_line(epoch), quiet), device)
     say(f"MCC on held-out edges: {mcc:.4f}", quiet)
 
 
@@ -154,9 +162,9 @@ def linker(
 @threads_option
 def channel(reads: tuple[Path, ...], output: Path, references: Path, classes: int, seed: int, threads: int) -> None:
     """Fit a model of the errors in READS. This needs no extra."""
-    from seqweft.io.atomic import refuse_to_overwrite
+    from seqweft.io.atomic import check_outputs
     from seqweft.storage.channel_training import train_channel
 
     announce_compiling(quiet=False)
-    refuse_to_overwrite([output], [*reads, references])
+    check_outputs([output], [*reads, references])
     train_channel(*_read_with_strands(reads, references), classes, seed, threads).save(output)

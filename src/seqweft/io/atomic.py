@@ -2,7 +2,8 @@
 
 import os
 import sys
-from collections.abc import Iterable, Iterator
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import BinaryIO
@@ -25,8 +26,9 @@ def refuse_to_overwrite(outputs: Iterable[Path | None], inputs: Iterable[Path | 
             raise SeqweftError(f"{output}: is named for two outputs")
 
 
-def check_writable(outputs: Iterable[Path | None]) -> None:
-    """Raises now for an output that a long job would only fail to write at its end."""
+def check_outputs(outputs: Sequence[Path | None], inputs: Iterable[Path | None]) -> None:
+    """Raises now for an output that would harm an input, or that a long job would only fail to write at its end."""
+    refuse_to_overwrite(outputs, inputs)
     for output in outputs:
         if output and output != STANDARD_STREAM:
             place = output if output.exists() and not output.is_file() else output.resolve().parent
@@ -34,6 +36,41 @@ def check_writable(outputs: Iterable[Path | None]) -> None:
                 raise SeqweftError(
                     f"{output}: cannot be written; it is a folder, or its folder is missing or read-only"
                 )
+
+
+def check_folder(folder: Path, names: Sequence[str], inputs: Iterable[Path | None], force: bool) -> None:
+    """Makes the folder for outputs of these names. Only with `force` may it hold earlier ones."""
+    refuse_to_overwrite([folder / name for name in names], inputs)
+    earlier = [name for name in names if (folder / name).exists()]
+    if earlier and not force:
+        raise SeqweftError(
+            f"{folder}: already holds {earlier[0]}; choose another folder, or give --force to replace it"
+        )
+    folder.mkdir(parents=True, exist_ok=True)
+
+
+@contextmanager
+def atomic_files(folder: Path, names: Sequence[str]) -> Iterator[Path]:
+    """A folder to write outputs in. Only when all are written do they replace those of these names in `folder`."""
+    with tempfile.TemporaryDirectory(".partial", ".", folder) as work:
+        new, old = Path(work, "new"), Path(work, "old")
+        new.mkdir()
+        old.mkdir()
+        try:
+            yield new
+        except OSError as error:
+            error.filename = str(folder) if str(error.filename or work).startswith(work) else error.filename
+            raise
+        moves = [(folder / name, old / name) for name in names] + [(new / name, folder / name) for name in names[::-1]]
+        done = []
+        try:
+            for source, target in moves:
+                if os.path.lexists(source):
+                    done.append((source.rename(target), source))
+        except BaseException:
+            for source, target in reversed(done):
+                source.rename(target)
+            raise
 
 
 @contextmanager

@@ -1,4 +1,4 @@
-"""Splits FASTA and FASTQ text into records.
+"""FASTA and FASTQ text, and its records.
 
 This is our own kernel because htslib's reader skips damaged records, and takes a cut-off file or any other text as
 valid, all without a word.
@@ -46,6 +46,9 @@ class Batch(NamedTuple):
 
     def name(self, record: int) -> str:
         return self.headers[self.header_offsets[record] : self.name_ends[record]].tobytes().decode(errors="replace")
+
+    def header(self, record: int) -> bytes:
+        return self.headers[self.header_offsets[record] : self.header_offsets[record + 1]].tobytes()
 
     def sequence(self, record: int) -> str:
         return self.text[self.offsets[record] : self.offsets[record + 1]].tobytes().decode()
@@ -153,3 +156,7 @@ def split_records(source: Array, final: bool, out: Batch) -> tuple[int, int, int
         count += 1
         out.offsets[count] = filled
     return Outcome.DONE.value, count, at
+
+
+def fasta_record(header: bytes, sequence: str) -> bytes:
+    return b">%s\n%s" % (header, "".join(f"{sequence[at : at + 80]}\n" for at in range(0, len(sequence), 80)).encode())

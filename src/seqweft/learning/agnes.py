@@ -6,7 +6,7 @@ from itertools import pairwise
 import torch
 from torch import Tensor, nn
 
-from seqweft.learning.bifkgat import sum_into
+from seqweft.learning.layers import sum_into
 from seqweft.mapping.search import RIVALS
 from seqweft.mapping.seed_graph import CHAIN_FEATURES, EDGE_FEATURES, EDITS_COUNTED, NODE_FEATURES
 

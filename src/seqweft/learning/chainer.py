@@ -12,7 +12,7 @@ from seqweft.errors import SeqweftError
 from seqweft.io.atomic import open_output
 from seqweft.learning.agnes import Chainer, LinearChainer, chain_losses
 from seqweft.learning.chain_examples import Examples, concatenate
-from seqweft.learning.loop import Epoch, export, fit, tensors
+from seqweft.learning.loop import Epoch, export, find_device, fit, tensors
 
 _FEWEST_EXAMPLES = 100
 _SEED_LOSS = 0.1  # beside the loss on chains
@@ -25,9 +25,10 @@ def train_chainer(
     seed: int,
     dp_output: Path | None = None,
     report: Callable[[Epoch], object] = lambda epoch: None,
+    device: str = "auto",
 ) -> None:
     """Writes the network as ONNX, and DP's weights as JSON. A tenth of the examples is kept back to validate."""
-    parts = list(parts)
+    parts, where = list(parts), find_device(device)
     count = sum(len(part.right) for part in parts)
     if count < _FEWEST_EXAMPLES:
         raise SeqweftError(
@@ -44,15 +45,13 @@ def train_chainer(
 
     order = np.random.default_rng(seed).permutation(count)
     batches = [examples.select(queries) for queries in np.array_split(order, max(10, count // 512))]
-    model = Chainer(plain)
+    model = Chainer(plain).to(where)
 
     def loss(batch: Examples) -> Tensor:
-        inputs, right = tensors(batch.graphs), torch.from_numpy(batch.right)
+        inputs, labels = tensors(batch.graphs, where), tensors(batch, where)
         seed_logits, chain_logits = model(**inputs)
-        weights = torch.from_numpy(batch.weights)
-        on_chains = (chain_losses(chain_logits, inputs["chains"], right) * weights).mean()
-        counted = right.flatten()[inputs["owners"]].float()
-        truth = torch.from_numpy(batch.true_seeds).float()
+        on_chains = (chain_losses(chain_logits, inputs["chains"], labels["right"]) * labels["weights"]).mean()
+        counted, truth = labels["right"].flatten()[inputs["owners"]].float(), labels["true_seeds"].float()
         on_seeds = torch.nn.functional.binary_cross_entropy_with_logits(seed_logits, truth, counted)
         return on_chains + _SEED_LOSS * on_seeds
 

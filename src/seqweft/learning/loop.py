@@ -3,14 +3,15 @@
 import copy
 import logging
 import warnings
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any, NamedTuple, TypeVar
 
-import onnx
 import torch
 from torch import Tensor, nn
 
+from seqweft.errors import SeqweftError
 from seqweft.io.atomic import atomic_path
 from seqweft.models.network import metadata
 
@@ -21,6 +22,30 @@ class Epoch(NamedTuple):
     number: int
     training_loss: float
     validation_loss: float
+    merit: float
+
+
+def find_device(name: str) -> torch.device:
+    """`auto` is a GPU where there is one."""
+    try:
+        device = torch.device(("cuda" if torch.cuda.is_available() else "cpu") if name == "auto" else name)
+        torch.zeros(1, device=device).item()
+    except (RuntimeError, AssertionError, ImportError) as error:  # which one depends on how PyTorch was built
+        raise SeqweftError(f"device {name!r} cannot be used: {str(error).splitlines()[0][:200]}") from error
+    return device
+
+
+@contextmanager
+def repeatable(seed: int) -> Iterator[None]:
+    """Seeds PyTorch and gives it one thread, since its sums depend on their number. The caller's settings return."""
+    threads = torch.get_num_threads()
+    torch.set_num_threads(1)
+    try:
+        with torch.random.fork_rng(devices=range(torch.cuda.device_count())):
+            torch.manual_seed(seed)
+            yield
+    finally:
+        torch.set_num_threads(threads)
 
 
 def fit(
@@ -32,12 +57,14 @@ def fit(
     rate: float = 3e-3,
     report: Callable[[Epoch], object] = lambda epoch: None,
     merit: Callable[[], float] | None = None,
+    optimizer: torch.optim.Optimizer | None = None,
 ) -> float:
     """Adam with a one-cycle schedule over batches in random order.
 
-    Keeps the epoch of most `merit`, by default of least validation loss, and returns that merit.
+    Keeps the epoch of most `merit`, by default of least validation loss, and returns that merit. With no
+    validation it keeps the last.
     """
-    optimizer = torch.optim.Adam(model.parameters(), rate, weight_decay=1e-5, fused=True)
+    optimizer = optimizer or torch.optim.Adam(model.parameters(), rate, weight_decay=1e-5, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(
         optimizer, rate, total_steps=epochs * len(training) + 20, pct_start=0.1
     )
@@ -56,27 +83,30 @@ def fit(
             total += value.item()
         model.eval()
         with torch.no_grad():
-            checked = sum(loss(batch).item() for batch in validation) / len(validation)
+            checked = sum(loss(batch).item() for batch in validation) / max(len(validation), 1)
             reached = merit() if merit else -checked
-        report(Epoch(number, total / len(training), checked))
-        if reached > best:
+        report(Epoch(number, total / len(training), checked, reached))
+        if reached > best or not validation:
             best, best_state = reached, copy.deepcopy(model.state_dict())
     model.load_state_dict(best_state)
     return best
 
 
-def tensors(arrays: Any) -> dict[str, Tensor]:
-    """A named tuple of arrays, as a network's keyword arguments."""
-    return {name: torch.from_numpy(array) for name, array in arrays._asdict().items()}
+def tensors(arrays: Any, device: torch.device | None = None) -> dict[str, Tensor]:
+    """The arrays of a named tuple, as a network's keyword arguments."""
+    fields = arrays._asdict().items()
+    return {name: torch.as_tensor(array, device=device) for name, array in fields if not isinstance(array, tuple)}
 
 
 def export(model: nn.Module, example: Mapping[str, Tensor], outputs: Iterable[str], job: str, path: Path) -> None:
     """Writes one ONNX file whose inputs may have any number of rows."""
+    import onnx
+
     rows: dict[str, Any] = {name: {0: torch.export.Dim.DYNAMIC} for name in example}
     logging.getLogger("torch.onnx").setLevel(logging.ERROR)
     with warnings.catch_warnings(action="ignore"):
         program = torch.onnx.export(
-            model.eval(),
+            model.cpu().eval(),
             (),
             kwargs=dict(example),
             input_names=list(example),

@@ -1,0 +1,1 @@
+"""Sorts the contigs of a metagenome into genomes."""

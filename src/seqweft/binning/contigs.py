@@ -1,0 +1,86 @@
+"""The contigs and their composition, from their sequences or from a table."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+
+from seqweft.core.jit import Array, kernel
+from seqweft.core.sequences import UNKNOWN, encode
+from seqweft.errors import SeqweftError
+from seqweft.io.fastx import Batch
+from seqweft.io.reads import display_name, read_batches
+from seqweft.io.tables import from_text, is_number, read_table
+
+NAME_TITLES = ("contigName", "contig", "SEQUENCEID")
+MOST_CONTIGS, MOST_FEATURES = 20_000_000, 2048
+_WORDS = np.arange(256)
+_OTHER_STRAND = sum((_WORDS >> 2 * place & 3 ^ 3) << 6 - 2 * place for place in range(4))
+_CANONICAL = np.unique(np.minimum(_WORDS, _OTHER_STRAND), return_inverse=True)[1]
+
+
+@dataclass(frozen=True)
+class Contigs:
+    source: str
+    names: list[str]
+    composition: Array  # [contig, feature]
+    lengths: Array | None  # a table does not give them
+    batches: list[Batch]  # the sequences, if there are any
+
+    def __post_init__(self) -> None:
+        if not 0 < len(self.names) <= MOST_CONTIGS:
+            raise SeqweftError(f"{self.source}: holds {len(self.names):,} contigs; it takes 1 to {MOST_CONTIGS:,}")
+        if "" in self.numbers:
+            raise SeqweftError(f"{self.source}: contig {self.numbers[''] + 1} has no name")
+        if len(self.numbers) < len(self.names):
+            raise SeqweftError(f"{self.source}: two contigs are named {Counter(self.names).most_common(1)[0][0]!r}")
+
+    @cached_property
+    def numbers(self) -> dict[str, int]:
+        return {name: number for number, name in enumerate(self.names)}
+
+    def records(self) -> Iterator[tuple[Batch, int]]:
+        return ((batch, record) for batch in self.batches for record in range(batch.size))
+
+    def disagreement(self, file: str, cause: str, others: Iterable[str] = ()) -> SeqweftError:
+        theirs = next((f", and it has {name!r}" for name in others), "")
+        return SeqweftError(f"{file}: its names disagree with those of {self.source}: {cause}{theirs}")
+
+
+@kernel
+def _count_tetramers(codes: Array, offsets: Array, counts: Array) -> None:
+    for contig in range(len(counts)):
+        word = known = 0
+        for code in codes[offsets[contig] : offsets[contig + 1]]:
+            word, known = (word << 2 | code & 3) & 255, 0 if code == UNKNOWN else known + 1
+            counts[contig, _CANONICAL[word]] += known >= 4
+
+
+def read_contigs(path: Path) -> Contigs:
+    """Their composition is the counts of the 136 tetramers that differ from each other on both strands."""
+    batches = list(read_batches([path]))
+    counts = [np.zeros((batch.size, _CANONICAL.max() + 1), np.int32) for batch in batches]
+    for batch, own in zip(batches, counts, strict=True):
+        _count_tetramers(encode(batch.text), batch.offsets, own)
+    names = [batch.name(record) for batch in batches for record in range(batch.size)]
+    lengths = np.concatenate([np.diff(batch.offsets) for batch in batches] or [np.zeros(0)])
+    return Contigs(display_name(path), names, np.concatenate(counts or [np.zeros(0)], dtype=np.float32), lengths, batches)
+
+
+def read_composition(path: Path) -> Contigs:
+    """A contig's name and its features on each row. The header may be left out."""
+    table = read_table(path, NAME_TITLES)
+    features = range(1, len(table.header.cells))
+    if not 0 < len(features) <= MOST_FEATURES:
+        raise SeqweftError(f"{table.name}: has {len(features):,} features; it takes 1 to {MOST_FEATURES:,}")
+    titles = table.header.cells[1:]
+    has_header = table.find(*NAME_TITLES, "") == 0 or not all(map(is_number, titles))
+    names, values = [], []
+    for rows in ([] if has_header else [table.header], table.rows):
+        for row in rows:
+            names.append(from_text(row.cells[0]))
+            values.append(table.numbers(row, features).astype(np.float32))
+    return Contigs(table.name, names, np.array(values), None, [])

@@ -1,0 +1,1 @@
+"""Learns classes of DNA, RNA or protein sequences from examples."""

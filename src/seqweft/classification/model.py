@@ -1,0 +1,141 @@
+"""A fitted classifier, and its file. docs/classification.md describes the format."""
+
+from importlib import import_module
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from sklearn.feature_selection import chi2
+
+from seqweft import __version__
+from seqweft.classification.features import Features, describe
+from seqweft.classification.forest import Forest
+from seqweft.classification.sequences import ALPHABETS, Sequences, alphabet_of, encode_letters
+from seqweft.classification.votes import MOST_LANDMARKS, Scales, cast_votes, fit_votes
+from seqweft.core.jit import Array
+from seqweft.errors import SeqweftError
+from seqweft.io.arrays import has_magic, load_arrays, naming_nonsense, save_arrays
+
+MAGIC, FORMAT_VERSION = b"SEQWEFTM", 1
+NETWORK_SHARE = 0.2  # of a probability; the rest is the forest's
+_TELLING_PLACES = 24
+_LIFT = 0.25  # the power of a class's size that its probability is divided by, since averages favour the large ones
+_VOTE_COPIES = (4, 4)  # trees pick features at random, and the votes are worth more than the rest
+_SURE = 0.9  # the forest's probability from which an unlabelled sequence teaches the network
+_CHUNK = 20_000
+
+
+class Model(NamedTuple):
+    alphabet: str
+    classes: list
+    architecture: str | None
+    scales: Scales
+    landmarks: Sequences
+    vote_weights: Array
+    places: Array  # the columns of `Features.placed` that tell most of the class
+    lifts: Array  # for each class
+    forest: Forest
+    network: dict[str, Array]
+
+    def probabilities(self, texts: list[str], network_share: float = NETWORK_SHARE) -> Array:
+        alphabet, parts = ALPHABETS[self.alphabet], [np.zeros((0, len(self.classes)))]
+        landmarks = describe(self.landmarks, alphabet)
+        for start in range(0, len(texts), _CHUNK):
+            sequences = encode_letters(texts[start : start + _CHUNK], alphabet)
+            features = describe(sequences, alphabet)
+            votes = cast_votes(features, landmarks, self.scales, self.vote_weights)
+            parts.append(self.forest.probabilities(_forest_inputs(features, votes, self.places)))
+            if self.architecture and network_share:
+                of_network = import_module("seqweft.learning.classifier").class_probabilities(
+                    self.network, sequences, _traits(features, self.scales), alphabet, self.architecture
+                )
+                parts[-1] += network_share * (of_network - parts[-1])
+        lifted = np.concatenate(parts) * self.lifts
+        return lifted / lifted.sum(axis=1, keepdims=True)
+
+    def save(self, path: Path) -> None:
+        facts = {"version": FORMAT_VERSION, "writer": f"seqweft {__version__}"}
+        facts |= {name: getattr(self, name) for name in ("alphabet", "classes", "architecture")}
+        groups = {name: getattr(self, name)._asdict() for name in ("scales", "landmarks", "forest")}
+        groups |= {"network": self.network, "votes": {"weights": self.vote_weights, "places": self.places, "lifts": self.lifts}}
+        arrays = {f"{group}/{name}": array for group, own in groups.items() for name, array in own.items()}
+        save_arrays(path, MAGIC, facts, arrays)
+
+
+def load_model(path: Path) -> Model:
+    path.stat()
+    if not has_magic(path, MAGIC):
+        raise SeqweftError(f"{path}: is not a model from `seqweft classify fit`")
+    facts, arrays = load_arrays(path)
+
+    def group(title: str) -> dict[str, Array]:
+        return {name.partition("/")[2]: np.array(array) for name, array in arrays.items() if name.startswith(title)}
+
+    with naming_nonsense(path):
+        if facts["version"] != FORMAT_VERSION:
+            raise SeqweftError(f"{path}: has format version {facts['version']}, which needs a later seqweft")
+        votes = group("votes")
+        model = Model(
+            facts["alphabet"],
+            facts["classes"],
+            facts["architecture"],
+            Scales(**group("scales")),
+            Sequences(**group("landmarks")),
+            votes["weights"],
+            votes["places"],
+            votes["lifts"],
+            Forest(**group("forest")),
+            group("network"),
+        )
+        # SciPy's sparse matrices trust their indices; all else fails by itself in the trial.
+        if model.landmarks.codes.dtype != np.uint8 or model.landmarks.codes.max() >= ALPHABETS[model.alphabet].size:
+            raise ValueError("a letter is outside the alphabet")
+        model.probabilities(["A"])
+    return model
+
+
+def _forest_inputs(features: Features, votes: Array, places: Array) -> Array:
+    columns = [features.summary, *np.repeat(votes, _VOTE_COPIES, axis=0), features.placed[:, places].toarray()]
+    return np.hstack(columns, dtype=np.float32)
+
+
+def _telling_places(features: Features, labels: Array) -> Array:
+    """For sequences of one length, which are probably aligned."""
+    from_start = features.placed[:, : features.placed.shape[1] // 2]
+    return np.sort(np.argsort(-np.nan_to_num(chi2(from_start, labels)[0]), kind="stable")[:_TELLING_PLACES])
+
+
+def _traits(features: Features, scales: Scales) -> Array:
+    return scales.standardised(features).clip(-5, 5)
+
+
+def fit_model(
+    texts: list[str], labels: Array, classes: list, architecture: str | None, seed: int, device: str, threads: int
+) -> Model:
+    """`labels` index `classes`; -1 marks a sequence without one."""
+    learning = import_module("seqweft.learning.classifier") if architecture else None
+    kind, known = alphabet_of(texts), np.flatnonzero(labels >= 0)
+    sequences = encode_letters(texts, ALPHABETS[kind])
+    features = describe(sequences, ALPHABETS[kind])
+    scales, labelled = Scales.of(features), features.select(known)
+    # Classes take turns, so that a rare one keeps all its landmarks.
+    order = np.random.default_rng(seed).permutation(known)
+    order = order[np.argsort(labels[order], kind="stable")]
+    turns = np.arange(len(order)) - np.searchsorted(labels[order], labels[order])
+    chosen = np.sort(order[np.argsort(turns, kind="stable")[:MOST_LANDMARKS]])
+    weights, votes = fit_votes(labelled, labels[known], features.select(chosen), scales)
+    places = _telling_places(labelled, labels[known]) if np.ptp(sequences.lengths) == 0 else np.zeros(0, np.int64)
+    lifts = np.bincount(labels[known]) ** -_LIFT
+    forest = Forest.fit(_forest_inputs(labelled, votes, places), labels[known], seed, threads)
+    model = Model(kind, classes, None, scales, sequences.select(chosen), weights, places, lifts, forest, {})
+    if not learning:
+        return model
+    guesses, labels = (
+        model.probabilities([text for text, label in zip(texts, labels, strict=True) if label < 0]),
+        labels.copy(),
+    )
+    labels[labels < 0] = np.where(guesses.max(axis=1) > _SURE, guesses.argmax(axis=1), -1)
+    network = learning.train_classifier(
+        sequences, _traits(features, scales), labels, ALPHABETS[kind], architecture, seed, device
+    )
+    return model._replace(architecture=architecture, network=network)

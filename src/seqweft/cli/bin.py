@@ -1,0 +1,47 @@
+"""`seqweft bin`."""
+
+import sys
+import time
+from typing import Any
+
+import click
+
+from seqweft.cli import common
+from seqweft.cli.common import PATH, announce_compiling, say
+from seqweft.mapping.presets import DEFAULT_PRESET, PRESETS
+
+
+@click.command("bin")
+@click.argument("contigs", type=PATH, required=False)
+@click.option("-o", "output", type=PATH, required=True, help="The folder for bins.tsv, bins/ and the rest.")
+@common.force_option
+@click.option("--depth", type=PATH, help="MetaBAT's table, of one sample or many.")
+@click.option("--reads", type=PATH, multiple=True, help="Or a sample's long reads, to be mapped; repeat for more.")
+@click.option(
+    "-x", "preset", type=click.Choice(list(PRESETS)), default=DEFAULT_PRESET, help="For --reads, as in `map`."
+)
+@click.option("--graph", type=PATH, help="The assembly graph, as GFA.")
+@click.option("--paths", type=PATH, help="SPAdes' contigs.paths, if CONTIGS are not its scaffolds.")
+@click.option("--markers", type=PATH, help="Single-copy genes, as a table of contig and marker.")
+@click.option("--hmm", type=PATH, help="Or their HMMER profiles, to search for.")
+@click.option("--composition", type=PATH, help="A table of features for each contig, in place of CONTIGS.")
+@click.option("--min-length", type=click.IntRange(1), default=1000, show_default=True, help="Of a contig to be binned.")
+@click.option("--min-bin-size", type=click.IntRange(0), help="[default: 200000, or 5% of all bases if that is less]")
+@common.network_option
+@common.device_option
+@common.seed_option
+@common.threads_option
+@common.quiet_option
+def bin_command(quiet: bool, **options: Any) -> None:
+    """Sort the CONTIGS of a metagenome into genomes."""
+    from seqweft.binning.binner import bin_contigs
+
+    started = time.monotonic()
+    announce_compiling(quiet)
+    binning = bin_contigs(progress=lambda stage: say(stage, quiet or not sys.stderr.isatty()), **options)
+    binned = binning.labels >= 0
+    say(
+        f"put {binned.sum():,} of {len(binned):,} contigs ({binning.lengths[binned].sum() / binning.lengths.sum():.1%} "
+        f"of the bases) in {len(binning.bins):,} bins in {time.monotonic() - started:.1f} s",
+        quiet,
+    )

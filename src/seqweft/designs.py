@@ -1,0 +1,32 @@
+"""The names and sizes of the graph networks. It imports no PyTorch, so that the command line can list them."""
+
+from dataclasses import dataclass, replace
+
+from seqweft.errors import SeqweftError
+
+
+@dataclass(frozen=True)
+class Design:
+    layers: int
+    heads: int
+    width: int
+    layer: str = "bifkgat"
+    fourier: bool = True  # Fourier KAN layers, or else MLPs
+    both_directions: bool = True
+
+
+SIZES = {"small": Design(layers=3, heads=4, width=16), "paper": Design(layers=6, heads=8, width=32)}
+# Bi-FKGAT, DNARetrace's baselines, and its ablations.
+ARCHITECTURES: dict[str, dict] = {
+    "bifkgat": {},
+    **{name: {"layer": name, "fourier": False} for name in ("gcn", "gatedgcn", "graphsage", "gat")},
+    "two-layers": {"layers": 2},
+    "no-fkan": {"fourier": False},
+    "one-direction": {"both_directions": False},
+}
+
+
+def design_of(architecture: str, size: Design) -> Design:
+    if architecture not in ARCHITECTURES:
+        raise SeqweftError(f"architecture {architecture!r} does not exist; choose from {', '.join(ARCHITECTURES)}")
+    return replace(size, **ARCHITECTURES[architecture])
