@@ -28,22 +28,32 @@ def community(tmp_path_factory):
     """Genomes b and c differ in depth alone."""
     folder, rng = tmp_path_factory.mktemp("community"), random.Random(1)
     genomes = {"a": (0.3, 10), "b": (0.5, 10), "c": (0.5, 45), "d": (0.65, 20)}
-    contigs = {f"{g}{n}": bases(gc, rng.randint(8000, 30_000), rng) for g, (gc, _) in genomes.items() for n in range(12)}
+    contigs = {
+        f"{g}{n}": bases(gc, rng.randint(8000, 30_000), rng) for g, (gc, _) in genomes.items() for n in range(12)
+    }
     depths = [(name, len(text), round(genomes[name[0]][1] * rng.gauss(1, 0.05), 2)) for name, text in contigs.items()]
     header = ("contigName", "contigLen", "totalAvgDepth", "s.bam", "s.bam-var")
-    lines = [("S", name, "*") for name in contigs] + [("L", a, "+", b, "+", "*") for a, b in (("a1", "a2"), ("a3", "d3"))]
+    lines = [("S", name, "*") for name in contigs] + [
+        ("L", a, "+", b, "+", "*") for a, b in (("a1", "a2"), ("a3", "d3"))
+    ]
     return SimpleNamespace(
         contigs=contigs,
-        fasta=write_fasta(folder / "contigs.fa", {f"{name} note": text for name, text in contigs.items()} | {"tiny": "ACGT"}),
+        fasta=write_fasta(
+            folder / "contigs.fa", {f"{name} note": text for name, text in contigs.items()} | {"tiny": "ACGT"}
+        ),
         depth=write_rows(folder / "depth.tsv", [header, *((*row, row[2], 900) for row in depths)]),
         graph=write_rows(folder / "graph.gfa", lines),
         markers=write_rows(folder / "markers.tsv", [(name, f"m{name[1:]}") for name in contigs if name != "a0"]),
-        truth=write_rows(folder / "truth.tsv", [("contig", "genome", "length"), *((n, n[0], size) for n, size, _ in depths)]),
+        truth=write_rows(
+            folder / "truth.tsv", [("contig", "genome", "length"), *((n, n[0], size) for n, size, _ in depths)]
+        ),
     )
 
 
 def grouping(assignments):
-    return sorted("".join(name[0] for name in assignments if assignments[name] == own) for own in {*assignments.values()})
+    return sorted(
+        "".join(name[0] for name in assignments if assignments[name] == own) for own in {*assignments.values()}
+    )
 
 
 WHOLE = [letter * 12 for letter in "abcd"]
@@ -54,7 +64,9 @@ def test_tetramers_are_counted_on_both_strands(tmp_path):
     words = Counter(min(word, revcomp(word)) for word in (text[at : at + 4].upper() for at in range(len(text))))
     forwards, backwards = read_contigs(write_fasta(tmp_path / "c.fa", {"f": text, "r": revcomp(text)})).composition
     assert forwards.tolist() == backwards.tolist()
-    assert sorted(forwards[forwards > 0]) == sorted(n for word, n in words.items() if len(word) == 4 and "N" not in word)
+    assert sorted(forwards[forwards > 0]) == sorted(
+        n for word, n in words.items() if len(word) == 4 and "N" not in word
+    )
 
 
 def test_the_command_writes_every_file_and_repeats_itself(community, tmp_path):
@@ -64,7 +76,9 @@ def test_the_command_writes_every_file_and_repeats_itself(community, tmp_path):
     assigned = dict(line.split() for line in (tmp_path / "bins.tsv").read_text().splitlines()[1:])
     assert grouping(assigned) == WHOLE
     assert seqweft.bin_contigs(community.fasta, **inputs).assignments() == assigned
-    written = {name: (path.stem, text) for path in (tmp_path / "bins").iterdir() for name, text, _ in seqweft.fastx_read(path)}
+    written = {
+        name: (path.stem, text) for path in (tmp_path / "bins").iterdir() for name, text, _ in seqweft.fastx_read(path)
+    }
     assert written == {name: (assigned[name], text) for name, text in community.contigs.items()}
     assert (tmp_path / "unbinned.fasta").read_text() == ">tiny\nACGT\n"
     summary = {row[0]: row[1:] for row in map(str.split, (tmp_path / "summary.tsv").read_text().splitlines())}
@@ -90,7 +104,10 @@ def test_a_table_of_features_stands_in_for_sequences(community, tmp_path, centre
     shares = contigs.composition[:-1] / contigs.composition[:-1].sum(axis=1, keepdims=True)
     rows = [(name, *row) for name, row in zip(contigs.names, (shares - centred / 136).tolist(), strict=False)]
     table = write_rows(tmp_path / "features.tsv", rows)
-    assert grouping(seqweft.bin_contigs(composition=table, depth=community.depth, architecture=None).assignments()) == WHOLE
+    assert (
+        grouping(seqweft.bin_contigs(composition=table, depth=community.depth, architecture=None).assignments())
+        == WHOLE
+    )
 
 
 def test_markers_part_genomes_that_nothing_else_does(tmp_path):
@@ -112,7 +129,9 @@ def test_a_few_contigs_are_enough(community, tmp_path, names):
 def test_markers_are_found_with_profiles(tmp_path):
     pyhmmer = pytest.importorskip("pyhmmer", reason="needs the markers extra")
     rng, amino = random.Random(4), pyhmmer.easel.Alphabet.amino()
-    codons = dict(zip("ADEFGIKLNPQRSTVY", textwrap.wrap("GCTGATGAATTCGGTATTAAACTGAACCCGCAGCGTTCTACCGTTTAC", 3), strict=True))
+    codons = dict(
+        zip("ADEFGIKLNPQRSTVY", textwrap.wrap("GCTGATGAATTCGGTATTAAACTGAACCCGCAGCGTTCTACCGTTTAC", 3), strict=True)
+    )
     proteins = ["".join(rng.choices(list(codons), k=250)) for _ in range(2)]
     with open(tmp_path / "genes.hmm", "wb") as file:
         for number, protein in enumerate(proteins):

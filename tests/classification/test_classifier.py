@@ -10,7 +10,7 @@ from sklearn.ensemble import ExtraTreesClassifier
 from sklearn.exceptions import NotFittedError
 from sklearn.model_selection import cross_val_score
 
-from seqweft import SeqweftError, SequenceClassifier
+from seqweft import SequenceClassifier, SeqweftError
 from seqweft.classification import forest, votes
 from seqweft.classification.features import describe
 from seqweft.classification.sequences import ALPHABETS, encode_letters

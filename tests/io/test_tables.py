@@ -74,9 +74,13 @@ def test_links_of_segments_paths_and_scaffolds(tmp_path):
         return read_links(path, paths, {name: number for number, name in enumerate(names)}).tolist()
 
     assert links(graph(tmp_path, "c"), ["c1", "c2", "c3"]) == [[1, 2]]
-    flye = graph(tmp_path, "edge_", "P\tcontig_1\tedge_1+,edge_2+\t*", "P\tcontig_2\tedge_3-\t*", "P\tcontig_3\tedge_4+")
+    flye = graph(
+        tmp_path, "edge_", "P\tcontig_1\tedge_1+,edge_2+\t*", "P\tcontig_2\tedge_3-\t*", "P\tcontig_3\tedge_4+"
+    )
     assert links(flye, ["contig_3", "scaffold_1", "contig_2"]) == [[1, 2]]
-    spades = graph(tmp_path, "", "P\tNODE_1_cov_2.5_1\t1+\t*", "P\tNODE_1_cov_2.5_2\t2+\t*", "P\tNODE_2_cov_9\t4+;3-\t*")
+    spades = graph(
+        tmp_path, "", "P\tNODE_1_cov_2.5_1\t1+\t*", "P\tNODE_1_cov_2.5_2\t2+\t*", "P\tNODE_2_cov_9\t4+;3-\t*"
+    )
     assert links(spades, ["NODE_1_cov_2.5", "NODE_2_cov_9"]) == [[0, 1]]
     (tmp_path / "paths").write_text("NODE_7\n1+,2+\nNODE_7'\n2-,1-\nNODE_8\n5+;\n3-\nNODE_9\n5-\n")
     assert links(spades, ["NODE_7", "NODE_8", "NODE_9"], tmp_path / "paths") == [[0, 1], [1, 2]]

@@ -21,6 +21,7 @@ _USUAL_SPREAD = 0.35  # of that distance's logarithm within a genome, whose tail
 _FARTHEST = 40.0  # times the usual distance, beyond which no other evidence can help
 _LINK = 1.6  # only about half of all links are true, and strains are linked to each other
 _SHARED_MARKER, _SPARED_MARKER = 2.0, 0.25
+_ACCESSORY = 0.5  # of the usual penalty for an unusual composition
 _EMBEDDING = 4.0  # for a cosine of 1
 _MOST_FROM_DEPTH = 4.0  # towards joining at all, since samples are seldom independent
 
@@ -128,6 +129,10 @@ def _choose(groups: Groups, group: int, bins: Groups, scratch: _Scratch, boldnes
     best, best_joining, total = -1, 0.0, 0.0
     # The longer a group is, the likelier it is a genome of its own.
     prior = boldness + 2.5 - 0.7 * math.log1p(groups.lengths[group] / 100_000)
+    # Without markers it is hardly a genome, but may be a plasmid or second chromosome, with a composition of its own.
+    is_accessory = len(groups.markers[group]) > 0
+    for copies in groups.markers[group]:
+        is_accessory &= copies == 0
     for other in range(count):
         scratch.scores[other], ratio = -math.inf, scratch.ratios[other]
         if ratio >= min(_FARTHEST, 4 * max(nearest, 1)):
@@ -135,7 +140,7 @@ def _choose(groups: Groups, group: int, bins: Groups, scratch: _Scratch, boldnes
         depth = _depth_odds(groups, group, bins, other)
         others = _LINK * scratch.linked[other] + _marker_odds(groups.markers[group], bins.markers[other])
         unusual = 2.5 * math.log1p((max(math.log(ratio), 0) / _USUAL_SPREAD) ** 2 / 4)
-        joining = prior + min(depth, _MOST_FROM_DEPTH) + others - unusual
+        joining = prior + min(depth, _MOST_FROM_DEPTH) + others - unusual * (_ACCESSORY if is_accessory else 1)
         apart = _distance(
             groups.embedding[group], 1 / groups.sizes[group], bins.embedding[other], 1 / bins.sizes[other]
         )

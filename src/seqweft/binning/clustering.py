@@ -19,7 +19,7 @@ class Clustering(NamedTuple):
     labels: Array  # each contig has one, if only a bin of its own
     probabilities: Array  # of its bin, against the others
     noise: Noise
-    support: Array  # the share of the searches that gave a contig much the same company
+    searches: list[Array]  # the labels that each found
 
     def sure_labels(self, lengths: Array, least: float = 0.6) -> Array:
         """A contig that is unsure of its bin stands alone, unless it is the longest there."""
@@ -76,7 +76,7 @@ def _search(community: Community, embedding: Array, rng: np.random.Generator, st
         contigs = Groups.of_contigs(community, noise, embedding)
         labels = _halved(contigs, labels, number % 2 == 1 and community.depths.shape[1] > 0, rng)
         labels = move(merge(move(move(labels)[0])[0]))[0]
-    return Clustering(*move(merge(move(labels)[0])), noise, np.ones(count))
+    return Clustering(*move(merge(move(labels)[0])), noise, [])
 
 
 def _agrees(labels: Array, others: Array, lengths: Array) -> Array:
@@ -86,23 +86,24 @@ def _agrees(labels: Array, others: Array, lengths: Array) -> Array:
     return (together + 1) / (rest + 1)
 
 
+def _most_typical(community: Community, embedding: Array, rng: np.random.Generator) -> Clustering:
+    lengths, searches = community.lengths, [_search(community, embedding, rng, None)]
+    spreads = np.sqrt(searches[0].noise.depth_variances(community.depths, lengths))
+    for _ in range(min(_MOST_SEARCHES, _CONTIGS_SEARCHED // len(lengths)) - 1):
+        depths = np.expm1(np.log1p(community.depths) + _JITTER * spreads * rng.standard_normal(spreads.shape))
+        searches.append(_search(community._replace(depths=depths.clip(0)), embedding, rng, None))
+    found = [search.labels for search in searches]
+    likeness = np.array([[_agrees(one, other, lengths) @ lengths for other in found] for one in found])
+    return searches[(likeness + likeness.T).sum(axis=1).argmax()]._replace(noise=searches[0].noise, searches=found)
+
+
 def cluster(community: Community, embedding: Array, seed: int, start: Clustering | None = None) -> Clustering:
     """Searches several times, and keeps the result that is most like the others. `embedding` may have no columns.
 
     Where strains could be put together in many ways, the searches disagree, and the probabilities say so.
     """
     rng, lengths = np.random.default_rng(seed), community.lengths
-    if start:
-        found = _search(community, embedding, rng, start)
-        return found._replace(probabilities=np.minimum(found.probabilities, start.support), support=start.support)
-    searches = [_search(community, embedding, rng, None)]
-    spreads = np.sqrt(searches[0].noise.depth_variances(community.depths, lengths))
-    for _ in range(min(_MOST_SEARCHES, _CONTIGS_SEARCHED // len(lengths)) - 1):
-        depths = np.expm1(np.log1p(community.depths) + _JITTER * spreads * rng.standard_normal(spreads.shape))
-        searches.append(_search(community._replace(depths=depths.clip(0)), embedding, rng, None))
-    shares = np.array([[_agrees(one.labels, other.labels, lengths) for other in searches] for one in searches])
-    likeness = shares @ lengths
-    best = int((likeness + likeness.T).sum(axis=1).argmax())
-    support = (shares[best] > 0.5).mean(axis=0)
-    found = _search(community, embedding, rng, searches[best])
-    return found._replace(probabilities=np.minimum(found.probabilities, support), support=support)
+    start = start or _most_typical(community, embedding, rng)
+    found = _search(community, embedding, rng, start)
+    support = np.mean([_agrees(found.labels, others, lengths) > 0.5 for others in start.searches], axis=0)
+    return found._replace(probabilities=np.minimum(found.probabilities, support), searches=start.searches)

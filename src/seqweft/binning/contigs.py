@@ -67,7 +67,9 @@ def read_contigs(path: Path) -> Contigs:
         _count_tetramers(encode(batch.text), batch.offsets, own)
     names = [batch.name(record) for batch in batches for record in range(batch.size)]
     lengths = np.concatenate([np.diff(batch.offsets) for batch in batches] or [np.zeros(0)])
-    return Contigs(display_name(path), names, np.concatenate(counts or [np.zeros(0)], dtype=np.float32), lengths, batches)
+    return Contigs(
+        display_name(path), names, np.concatenate(counts or [np.zeros(0)], dtype=np.float32), lengths, batches
+    )
 
 
 def read_composition(path: Path) -> Contigs:

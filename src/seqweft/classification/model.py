@@ -57,7 +57,10 @@ class Model(NamedTuple):
         facts = {"version": FORMAT_VERSION, "writer": f"seqweft {__version__}"}
         facts |= {name: getattr(self, name) for name in ("alphabet", "classes", "architecture")}
         groups = {name: getattr(self, name)._asdict() for name in ("scales", "landmarks", "forest")}
-        groups |= {"network": self.network, "votes": {"weights": self.vote_weights, "places": self.places, "lifts": self.lifts}}
+        groups |= {
+            "network": self.network,
+            "votes": {"weights": self.vote_weights, "places": self.places, "lifts": self.lifts},
+        }
         arrays = {f"{group}/{name}": array for group, own in groups.items() for name, array in own.items()}
         save_arrays(path, MAGIC, facts, arrays)
 

@@ -149,7 +149,16 @@ def linker(
         examples += genome_examples.simulated_examples(count, genomes, rng, threads)
     say(f"training on {sum(len(batch.labels) for batch in examples):,} edges", quiet)
     name = "pool_linker" if job == "recover" else "genome_linker"
-    mcc = train_linker(examples, name, output, design_of(architecture, SIZES[size]), epochs, seed, lambda epoch: say(_epoch_line(epoch), quiet), device)
+    mcc = train_linker(
+        examples,
+        name,
+        output,
+        design_of(architecture, SIZES[size]),
+        epochs,
+        seed,
+        lambda epoch: say(_epoch_line(epoch), quiet),
+        device,
+    )
     say(f"MCC on held-out edges: {mcc:.4f}", quiet)
 
 
