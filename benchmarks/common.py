@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 ROOT = Path(__file__).parents[1]
 DATA = Path(os.environ.get("SEQWEFT_DATA", ROOT.parent / "shared/data"))
+QUICK = "--quick" in sys.argv  # tiny sizes, to check that a benchmark runs
 SEQWEFT = [sys.executable, "-m", "seqweft"]
 
 
@@ -77,7 +78,7 @@ def heading(*cells: str) -> None:
 
 def main(**parts) -> None:
     """Runs the parts that the command line names, or all of them."""
-    for name in sys.argv[1:] or parts:
+    for name in [word for word in sys.argv[1:] if word != "--quick"] or parts:
         if name not in parts:
             sys.exit(f"choose from: {', '.join(parts)}")
         parts[name]()

@@ -24,6 +24,12 @@ ARCHITECTURES: dict[str, dict] = {
     "no-fkan": {"fourier": False},
     "one-direction": {"both_directions": False},
 }
+# The layer and widths of the chaining network: as shipped, as in AGNES, and AGNES's ablation.
+CHAINER_DESIGNS = {
+    "edgeconv": ("edgeconv", (32, 32, 32)),
+    "paper": ("mlp", (64, 128, 128)),
+    "gcn": ("gcn", (32, 32, 32)),
+}
 
 
 def design_of(architecture: str, size: Design) -> Design:

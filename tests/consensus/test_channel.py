@@ -24,11 +24,11 @@ from seqweft.consensus.channel import (
 from seqweft.consensus.edits import Edits
 from seqweft.consensus.pile import Bases, Pile, align_members, list_edits, load_members
 from seqweft.consensus.polish import count_errors
+from seqweft.consensus.pool import pool_of_batches
 from seqweft.consensus.scoring import Scorer, score_edits
 from seqweft.errors import SeqweftError
 from seqweft.storage.catalogue import MATCH as READ_MATCH
 from seqweft.storage.part import reach_of
-from seqweft.storage.pool import pool_of_batches
 from seqweft.storage.strands import Strands, gather
 
 

@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 from helpers import batch_of, dna, noisy, revcomp
 
+from seqweft.consensus.pool import pool_of_batches
 from seqweft.graph.debruijn import build_graph, true_edges
 from seqweft.graph.features import link_inputs, neighbourhoods, pagerank_encoding
-from seqweft.storage.pool import pool_of_batches
 from seqweft.storage.proposals import kmer_keys
 
 K = 9

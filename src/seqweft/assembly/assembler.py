@@ -3,23 +3,25 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from seqweft.assembly.checkpoint import Checkpoint
-from seqweft.assembly.correction import LONGEST_READ, Corrected, correct
+from seqweft.assembly.correction import BREAK, LONGEST_READ, Corrected, correct
 from seqweft.assembly.layout import Draft, lay_out
-from seqweft.assembly.markers import number_markers, sketch_reads, solid_markers, thin_out
+from seqweft.assembly.markers import Marked, number_markers, sketch_reads, solid_markers, thin_out
 from seqweft.assembly.output import FILES, Assembly, Contig, write_assembly
 from seqweft.assembly.polishing import polish_draft
+from seqweft.consensus.pool import Pool, pool_of_batches, pool_of_rows
 from seqweft.core.jit import Array
 from seqweft.core.parallel import available_cores
-from seqweft.core.sequences import LETTERS
+from seqweft.core.sequences import LETTERS, SLACK
 from seqweft.errors import SeqweftError
 from seqweft.io.atomic import check_folder
 from seqweft.io.reads import FilePath, list_files, read_batches
+from seqweft.mapping.reference import Reference
 from seqweft.models.network import Network, scorer_network
-from seqweft.storage.pool import Pool, pool_of_batches
 
 
 @dataclass(frozen=True)
@@ -32,6 +34,7 @@ class Technology:
 TECHNOLOGIES = {"hifi": Technology(21, 0.75, ("map-hifi",) * 2), "ont": Technology(15, 0.25, ("map-ont",) * 3)}
 _SHORTEST_READ = 1000
 _LEAST_DEPTH, _LEAST_SURVIVAL = 5, 0.3
+_AROUND = 100_000  # bases
 _LARGE_INPUT = 1_000_000_000  # bases; its genome needs longer markers
 
 
@@ -54,17 +57,31 @@ def _long_enough(reads: Pool) -> Pool:
     return usable
 
 
-def choose_reads(reads: Pool, technology: Technology, threads: int) -> tuple[Pool, Array, Technology]:
-    """The reads worth using, end to end; how many each stands for; and the settings for that many."""
+class Chosen(NamedTuple):
+    """The reads worth using."""
+
+    reads: Pool  # end to end
+    weights: Array  # how many each stands for
+    marked: Marked
+    keys: Array  # of each marker number
+    technology: Technology  # with the settings for that many
+
+
+def choose_reads(reads: Pool, technology: Technology, threads: int) -> Chosen:
     reads = _long_enough(reads)
     length = max(technology.marker_length, 17 if reads.lengths.sum() > _LARGE_INPUT else 0)
-    weights = thin_out(number_markers(sketch_reads(reads, length, threads))[0])
-    return reads.select(weights > 0).packed_in_place(), weights[weights > 0], replace(technology, marker_length=length)
+    marked, keys = number_markers(sketch_reads(reads, length, threads))
+    weights = thin_out(marked)
+    kept = weights > 0
+    marked = marked.keep(kept[marked.owners])
+    marked = marked._replace(offsets=marked.offsets[np.append(kept, True)])
+    return Chosen(
+        reads.select(kept).packed_in_place(), weights[kept], marked, keys, replace(technology, marker_length=length)
+    )
 
 
-def correct_reads(reads: Pool, technology: Technology, threads: int) -> tuple[Corrected, Array]:
-    """Also returns the key of each marker number."""
-    marked, keys = number_markers(sketch_reads(reads, technology.marker_length, threads))
+def correct_reads(chosen: Chosen, threads: int) -> Corrected:
+    reads, _, marked, _, technology = chosen
     corrected = correct(marked, reads.spans, solid_markers(marked, 3), technology.likeness, threads)
     placed = np.count_nonzero(corrected.calls["own"] & (corrected.calls["marker"] >= 0)) / max(len(marked.markers), 1)
     if corrected.depth < _LEAST_DEPTH or corrected.survival < _LEAST_SURVIVAL or placed < 0.02:
@@ -79,7 +96,22 @@ def correct_reads(reads: Pool, technology: Technology, threads: int) -> tuple[Co
             f"{corrected.survival:.0%} of its {technology.marker_length}-mers; "
             "assembly needs 10x or more at about 95% identity"
         )
-    return corrected, keys
+    return corrected
+
+
+def markers_of(codes: Array, chosen: Chosen, corrected: Corrected) -> Array:
+    """A contig or a reference sequence as the corrected reads would show it, and then a break."""
+    found = sketch_reads(pool_of_rows(codes[None], np.array([len(codes)])), chosen.technology.marker_length, 1).markers
+    keys = chosen.keys[: len(corrected.reliable)]
+    numbers = np.minimum(np.searchsorted(keys, found >> 1), len(keys) - 1)
+    return np.append((2 * numbers + (found & 1))[(keys[numbers] == found >> 1) & corrected.reliable[numbers]], BREAK)
+
+
+def reference_markers(reference: Reference, chosen: Chosen, corrected: Corrected) -> Array:
+    """Each sequence runs on into its own start, in case it is a circle."""
+    spans = zip(reference.genome.starts.tolist(), reference.contig_lengths().tolist(), strict=False)
+    contigs = (reference.codes(start, start + length)[:-SLACK] for start, length in spans)
+    return np.concatenate([markers_of(np.append(codes, codes[:_AROUND]), chosen, corrected) for codes in contigs])
 
 
 def assemble(
@@ -88,7 +120,7 @@ def assemble(
     output: FilePath | None = None,
     *,
     scorer: str = "gnn",
-    model: FilePath | None = None,
+    model: FilePath | Network | None = None,
     threads: int | None = None,
     force: bool = False,
     progress: Callable[[str], object] = lambda stage: None,
@@ -102,24 +134,24 @@ def assemble(
     files, folder = list_files(reads), Path(output) if output else None
     if folder:
         check_folder(folder, FILES, files, force)
-    checkpoint = Checkpoint(folder, [*files, *([Path(model)] if model else [])], f"{preset} {scorer}")
-    progress("reading")
-    chosen, weights, technology = choose_reads(
-        pool_of_batches(read_batches(files, qualities=True)), technology, threads
+    checkpoint = Checkpoint(
+        folder, [*files, *([network.path] if network and network.path else [])], f"{preset} {scorer}"
     )
+    progress("reading")
+    chosen = choose_reads(pool_of_batches(read_batches(files, qualities=True)), technology, threads)
     draft, done = checkpoint.load()
     if draft:
         progress("resuming an interrupted run")
     else:
         progress("correcting, and building the graph")
-        draft = _first_draft(chosen, technology, network, threads)
+        draft = _first_draft(chosen, network, threads)
     for number in range(done, len(technology.presets)):
         checkpoint.save(draft, number)
         progress(f"polishing, round {number + 1} of {len(technology.presets)}")
         draft, depths = polish_draft(
             draft,
-            chosen,
-            weights,
+            chosen.reads,
+            chosen.weights,
             technology.presets[number],
             number == 0,
             number == len(technology.presets) - 1,
@@ -132,9 +164,9 @@ def assemble(
     return assembly
 
 
-def _first_draft(reads: Pool, technology: Technology, network: Network | None, threads: int) -> Draft:
-    corrected = correct_reads(reads, technology, threads)[0]
-    draft = lay_out(corrected.calls, reads.bases, corrected.depth, network, threads)
+def _first_draft(chosen: Chosen, network: Network | None, threads: int) -> Draft:
+    corrected = correct_reads(chosen, threads)
+    draft = lay_out(corrected.calls, chosen.reads.bases, corrected.depth, network, threads)
     if not len(draft.codes):
         raise SeqweftError("no contig could be assembled: the reads overlap too little, or only in repeats")
     return draft

@@ -3,12 +3,12 @@
 import numpy as np
 
 from seqweft.assembly.layout import Draft
+from seqweft.consensus.pool import Pool
 from seqweft.core.banded import Band, Task, extend
 from seqweft.core.cigar import Pair, Scoring
 from seqweft.core.jit import Array, Records
 from seqweft.core.sequences import SLACK, reverse_complement
 from seqweft.mapping.presets import PRESETS
-from seqweft.storage.pool import Pool
 
 _AT_END, _ADAPTER, _ANCHOR, _LONGEST_OVERHANG = 10, 200, 1000, 3000  # bases
 

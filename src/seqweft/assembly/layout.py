@@ -8,12 +8,12 @@ import numpy as np
 from seqweft.assembly.correction import BREAK
 from seqweft.assembly.marker_graph import MarkerGraph, clean, marker_graph, window_keys
 from seqweft.consensus.pile import Bases
+from seqweft.consensus.pool import Pool, spans_of
 from seqweft.core.jit import Array, Records
 from seqweft.core.sequences import SLACK
 from seqweft.models.network import Network
-from seqweft.storage.pool import Pool, spans_of
 
-_FIRST_K = 4  # always even, so that a node has a middle stretch that is the same on both strands
+FIRST_K = 4  # always even, so that a node has a middle stretch that is the same on both strands
 _LEAST_DEPTH = 5.5  # of k markers in a row; with less, a branch could go missing and leave a false join
 _FEWEST_MARKERS = 8
 _CONTEXTS = (16, 6, 2)  # markers that a read must share with a contig to lend it bases, most first
@@ -37,7 +37,7 @@ def _joined(sequences: list[Array]) -> Array:
 
 def _rising_k(markers: Array, depth: float) -> list[int]:
     runs = np.diff(np.flatnonzero(markers == BREAK), prepend=-1) - 1
-    values = [_FIRST_K]
+    values = [FIRST_K]
     while True:
         k = values[-1] + 2 * max(1, values[-1] // 6)
         if depth * np.maximum(runs - k, 0).sum() < _LEAST_DEPTH * runs.sum():
@@ -86,7 +86,7 @@ def lay_out(
 
     # A node stands for its middle stretch, so that linked unitigs abut. A free end keeps the rest.
     # There it drops the few markers that a repeat could have added at the first k; reads will extend it again.
-    margins = np.where(degrees > 0, k // 2 - 1, np.minimum(_FIRST_K, (of_genome.sizes[:, None] + k) // 8))
+    margins = np.where(degrees > 0, k // 2 - 1, np.minimum(FIRST_K, (of_genome.sizes[:, None] + k) // 8))
     paths = [spelt[u][margins[u, 1] : len(spelt[u]) - margins[u, 0]] for u in kept.tolist()]
     used = np.concatenate(paths or [np.zeros(0, int)]) >> 1
     paths += [markers for markers in finished if np.isin(markers >> 1, used).mean() < 0.6]

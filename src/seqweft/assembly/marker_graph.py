@@ -6,11 +6,11 @@ import numpy as np
 
 from seqweft.assembly.correction import BREAK
 from seqweft.core.jit import Array, inline, kernel
+from seqweft.core.minimizers import SCRAMBLE
 from seqweft.graph.debruijn import KEY_BITS, Graph, build_graph
 from seqweft.graph.features import LinkInputs, edge_probabilities, link_inputs
 from seqweft.models.network import Network
 
-_BASE = 0x2545F4914F6CDD1D
 _MOST_ROUNDS = 8
 _SHORTEST_REAL_TIP = 6  # nodes
 _FALSE_EDGE = 0.1  # a probability; a true edge removed can join what does not belong together
@@ -64,7 +64,7 @@ class MarkerGraph(NamedTuple):
 @inline
 def _scrambled(marker: int) -> int:
     mixed = (marker + 1) * 0x7FEB352D846CA68B
-    return (mixed ^ mixed >> 29) * _BASE
+    return (mixed ^ mixed >> 29) * SCRAMBLE
 
 
 @kernel
@@ -72,13 +72,13 @@ def _hash_windows(markers: Array, k: int, keys: Array) -> None:
     """A rolling hash forwards, then one of the other strand backwards."""
     power = 1
     for _ in range(k):
-        power *= _BASE
+        power *= SCRAMBLE
     for strand in range(2):
         rolling = run = 0
         for step in range(len(markers)):
             at, back = (len(markers) - 1 - step, k) if strand else (step, -k)
             run = 0 if markers[at] == BREAK else run + 1
-            rolling = rolling * _BASE + _scrambled(markers[at] ^ strand) if run else 0
+            rolling = rolling * SCRAMBLE + _scrambled(markers[at] ^ strand) if run else 0
             rolling -= power * _scrambled(markers[at + back] ^ strand) if run > k else 0
             hashed = rolling >> 64 - KEY_BITS & (1 << KEY_BITS) - 1
             if run >= k and strand:
@@ -119,7 +119,7 @@ def _strongest_rival(of_genome: MarkerGraph, values: Array) -> Array:
     return np.maximum(largest[sources], largest[targets ^ 1])
 
 
-def _false_edges(of_genome: MarkerGraph, network: Network | None, threads: int) -> Array:
+def false_edges(of_genome: MarkerGraph, network: Network | None, threads: int) -> Array:
     counts = of_genome.graph.edge_counts
     rival = _strongest_rival(of_genome, counts)
     if network:
@@ -160,7 +160,7 @@ def clean(of_genome: MarkerGraph, network: Network | None, threads: int) -> Mark
         graph, path = of_genome.graph, of_genome.path
         if of_genome.degrees.max(initial=0) < 2:
             break
-        false, doomed = _false_edges(of_genome, network, threads), _tips_and_bubbles(of_genome)
+        false, doomed = false_edges(of_genome, network, threads), _tips_and_bubbles(of_genome)
         if not false.any() and not doomed.any():
             break
         keys = np.where(np.append(doomed[graph.unitigs], False)[path >> 1], -1, of_genome.keys)

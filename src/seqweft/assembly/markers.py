@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 import numpy as np
 
+from seqweft.consensus.pool import Pool
 from seqweft.core.jit import Array, Records, kernel
 from seqweft.core.minimizers import ALL_RANKS, MINIMIZER, SketchScratch, sketch
 from seqweft.core.parallel import ordered_map
-from seqweft.storage.pool import Pool
 
 _SPACING = 80  # bases, before any marker is dropped
 _CHUNK = 256

@@ -4,10 +4,10 @@ import numpy as np
 
 from seqweft.assembly.ends import overhangs, with_overhangs
 from seqweft.assembly.layout import Draft
-from seqweft.consensus.channel import Channel
 from seqweft.consensus.fitting import fit_afresh
 from seqweft.consensus.pile import MEMBER, MOST_READS
-from seqweft.consensus.polish import DRAFT, FULL_VOTE, SETTLE, VOTERS, Drafts, Goal, polish
+from seqweft.consensus.polish import DRAFT, FULL_VOTE, SETTLE, VOTERS, Drafts, Goal, polish, vote
+from seqweft.consensus.pool import Pool, pool_of_rows
 from seqweft.core.cigar import DELETION, INSERTION, MATCH, Pair, equal_length, split
 from seqweft.core.jit import Array, Records, inline, kernel
 from seqweft.core.parallel import ordered_map
@@ -18,7 +18,6 @@ from seqweft.mapping.mapper import Mapper
 from seqweft.mapping.options import MapOptions
 from seqweft.mapping.presets import PRESETS
 from seqweft.mapping.reference import reference_of
-from seqweft.storage.pool import Pool, pool_of_rows
 
 _WINDOW, _WIDTH = 96, 320  # bases, on average and with room to grow
 _MISFIT = 16  # bases
@@ -174,10 +173,10 @@ def polish_draft(
     rows = np.lib.stride_tricks.sliding_window_view(codes, _WIDTH)[cuts[chosen]]
     drafts, everything = Drafts(windows[chosen], rows, members, np.zeros_like(rows), rows[:0]), np.arange(len(chosen))
     _replace_misfits(drafts.items, rows, members, reads.bases.codes)
-    polish(drafts, everything, reads.bases, Goal(FULL_VOTE, 0, 0.0), Channel.flat(0.01), threads)
+    vote(drafts, everything, reads.bases, FULL_VOTE, threads)
     if last and len(chosen):
         channel = fit_afresh(drafts, reads.bases)
-        polish(drafts, everything, reads.bases, Goal(SETTLE, 0, 0.0), channel, threads)
+        polish(drafts, everything, reads.bases, Goal(SETTLE), channel, threads)
 
     # The new windows lie in `rows`, and the others after them as they were.
     whole = pool_of_rows(np.concatenate([rows.ravel(), draft.codes])[None], np.zeros(1, int)).select(

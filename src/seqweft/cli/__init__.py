@@ -12,6 +12,7 @@ from seqweft.cli.assemble import assemble_command
 from seqweft.cli.bin import bin_command
 from seqweft.cli.classify import classify
 from seqweft.cli.evaluate import evaluate
+from seqweft.cli.explain import explain
 from seqweft.cli.map import map_command
 from seqweft.cli.recover import recover_command
 from seqweft.cli.simulate import simulate
@@ -20,7 +21,17 @@ from seqweft.errors import SeqweftError
 
 
 @click.group(
-    commands=[map_command, recover_command, assemble_command, bin_command, classify, simulate, train, evaluate],
+    commands=[
+        map_command,
+        recover_command,
+        assemble_command,
+        bin_command,
+        classify,
+        simulate,
+        train,
+        evaluate,
+        explain,
+    ],
     context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__, message="%(version)s")

@@ -7,7 +7,17 @@ from typing import Any
 
 import click
 
-from seqweft.cli.common import PATH, announce_compiling, force_option, quiet_option, say, scorer_option, threads_option
+from seqweft.cli.common import (
+    PATH,
+    announce_compiling,
+    force_option,
+    quiet_option,
+    report_options,
+    say,
+    scorer_option,
+    threads_option,
+    write_reports,
+)
 
 
 @click.command("assemble")
@@ -23,21 +33,30 @@ from seqweft.cli.common import PATH, announce_compiling, force_option, quiet_opt
 @force_option
 @scorer_option
 @click.option("--model", type=PATH, help="A network from `seqweft train linker --for assemble`.")
+@report_options
 @threads_option
 @quiet_option
-def assemble_command(reads: tuple[Path, ...], quiet: bool, **options: Any) -> None:
+def assemble_command(
+    reads: tuple[Path, ...], report: Path | None, summary: Path | None, quiet: bool, **options: Any
+) -> None:
     """Assemble a haploid genome from long READS.
 
     READS are FASTA or FASTQ files, plain or compressed; BAM files; folders of them; or - for standard input.
     """
     from seqweft.assembly.assembler import assemble
+    from seqweft.assembly.output import FILES
+    from seqweft.io.atomic import check_beside
+    from seqweft.io.reads import list_files
 
     started = time.monotonic()
     announce_compiling(quiet)
     terminal = sys.stderr.isatty()
-    contigs = assemble(
+    check_beside([report, summary], options["output"], FILES, [*list_files(reads), options["model"]])
+    assembly = assemble(
         reads, progress=lambda stage: say(stage, quiet or not (terminal or "resuming" in stage)), **options
-    ).contigs
+    )
+    write_reports(report, summary, "assembly_report", assembly, list(reads))
+    contigs = assembly.contigs
     say(
         f"assembled {sum(len(contig.sequence) for contig in contigs):,} bases into {len(contigs):,} contigs "
         f"({sum(contig.circular for contig in contigs):,} circular) in {time.monotonic() - started:.1f} s",

@@ -2,6 +2,7 @@
 
 import sys
 import time
+from pathlib import Path
 from typing import Any
 
 import click
@@ -27,18 +28,25 @@ from seqweft.mapping.presets import DEFAULT_PRESET, PRESETS
 @click.option("--composition", type=PATH, help="A table of features for each contig, in place of CONTIGS.")
 @click.option("--min-length", type=click.IntRange(1), default=1000, show_default=True, help="Of a contig to be binned.")
 @click.option("--min-bin-size", type=click.IntRange(0), help="[default: 200000, or 5% of all bases if that is less]")
+@common.report_options
 @common.network_option
 @common.device_option
 @common.seed_option
 @common.threads_option
 @common.quiet_option
-def bin_command(quiet: bool, **options: Any) -> None:
+def bin_command(report: Path | None, summary: Path | None, quiet: bool, **options: Any) -> None:
     """Sort the CONTIGS of a metagenome into genomes."""
     from seqweft.binning.binner import bin_contigs
+    from seqweft.binning.output import FILES
+    from seqweft.io.atomic import check_beside
 
     started = time.monotonic()
     announce_compiling(quiet)
+    names = ("contigs", "composition", "depth", "graph", "paths", "markers", "hmm")
+    inputs = [*filter(None, map(options.get, names)), *options["reads"]]
+    check_beside([report, summary], options["output"], FILES, inputs)
     binning = bin_contigs(progress=lambda stage: say(stage, quiet or not sys.stderr.isatty()), **options)
+    common.write_reports(report, summary, "binning_report", binning, inputs)
     binned = binning.labels >= 0
     say(
         f"put {binned.sum():,} of {len(binned):,} contigs ({binning.lengths[binned].sum() / binning.lengths.sum():.1%} "

@@ -1,6 +1,5 @@
 """`seqweft classify`."""
 
-from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
@@ -12,21 +11,16 @@ from seqweft.cli.common import PATH, progress_bar, say
 sequence_option = click.option("--sequence-column", default="sequence", metavar="NAME")
 
 
-def learning_options(command: Callable[..., None]) -> Callable[..., None]:
-    for option in reversed(
-        [
-            click.argument("table", type=PATH),
-            sequence_option,
-            click.option("--class-column", default="class", metavar="NAME"),
-            common.network_option,
-            common.device_option,
-            common.seed_option,
-            common.threads_option,
-            common.quiet_option,
-        ]
-    ):
-        command = option(command)
-    return command
+learning_options = common.together(
+    click.argument("table", type=PATH),
+    sequence_option,
+    click.option("--class-column", default="class", metavar="NAME"),
+    common.network_option,
+    common.device_option,
+    common.seed_option,
+    common.threads_option,
+    common.quiet_option,
+)
 
 
 @click.group(context_settings={"show_default": True})

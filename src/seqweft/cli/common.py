@@ -3,6 +3,8 @@
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import reduce
+from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -40,6 +42,28 @@ network_option = click.option(
     callback=lambda context, option, name: None if name == "none" else name,
     help="Of the network; none needs no PyTorch.",
 )
+
+
+def together(*decorators: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    return lambda command: reduce(lambda decorated, decorator: decorator(decorated), reversed(decorators), command)
+
+
+report_options = together(
+    click.option("--report", type=PATH, metavar="FILE.html", help="Write a report with charts."),
+    click.option(
+        "--summary", type=PATH, metavar="FILE", help="Write its numbers as JSON; name it *_mqc.json for MultiQC."
+    ),
+)
+
+
+def write_reports(report: Path | None, summary: Path | None, job: str, *results: Any) -> None:
+    """`job` names a function of `report.jobs`, which takes the `results`."""
+    if report or summary:
+        content = getattr(import_module("seqweft.report.jobs"), job)(*results)
+        if summary:
+            import_module("seqweft.report.content").write_summary(content, summary)
+        if report:
+            import_module("seqweft.report.page").write_page(content, report)
 
 
 def say(message: str, quiet: bool = False) -> None:

@@ -10,7 +10,16 @@ from typing import Any
 import click
 
 from seqweft import __version__
-from seqweft.cli.common import PATH, announce_compiling, progress_bar, quiet_option, say, threads_option
+from seqweft.cli.common import (
+    PATH,
+    announce_compiling,
+    progress_bar,
+    quiet_option,
+    report_options,
+    say,
+    threads_option,
+    write_reports,
+)
 from seqweft.mapping.options import MapOptions
 from seqweft.mapping.presets import CHAINERS, DEFAULT_PRESET, PRESETS
 
@@ -51,6 +60,7 @@ class MapCommand(click.Command):
 @click.option("-o", "output", type=PATH, help="Write here, not to standard output; BAM if it ends in .bam.")
 @click.option("--sort", is_flag=True, help="Sort and index the BAM.")
 @click.option("-d", "saved_index", type=PATH, help="Save the index here; it can then stand in for REFERENCE.")
+@report_options
 @threads_option
 @quiet_option
 @click.option(
@@ -108,7 +118,7 @@ def map_command(
 
     READS are FASTA or FASTQ files, plain or compressed; BAM files; folders of them; or - for standard input.
     """
-    from seqweft.io.atomic import refuse_to_overwrite
+    from seqweft.io.atomic import check_outputs
     from seqweft.io.reads import list_files
     from seqweft.mapping.index import open_index
     from seqweft.mapping.mapper import Mapper
@@ -116,12 +126,14 @@ def map_command(
 
     if not reads and not saved_index:
         raise click.UsageError("give READS to map (- for standard input), or -d to save an index")
+    if not reads and (given["report"] or given["summary"]):
+        raise click.UsageError("--report and --summary need READS")
     started = time.monotonic()
     announce_compiling(quiet)
     output = _output(given)
     options = _options(given, output.style)
     files = list_files(reads)
-    refuse_to_overwrite([output.path, saved_index], [reference, options.model, *files])
+    check_outputs([output.path, saved_index, given["report"], given["summary"]], [reference, options.model, *files])
     index = open_index(reference, given["preset"], given["k"], given["window"], threads)
     if saved_index:
         index.save(saved_index)
@@ -133,6 +145,9 @@ def map_command(
         totals = map_files(
             mapper, files, output, threads, max(given["batch_bytes"], 1), lambda added: advance(added.reads)
         )
+    write_reports(
+        given["report"], given["summary"], "mapping_report", totals, index.reference, options.align, [*reads, reference]
+    )
     say(
         f"mapped {totals.mapped:,} of {totals.reads:,} reads ({totals.bases / 1e6:,.1f} Mb) in "
         f"{time.monotonic() - started:.1f} s; the network was asked {totals.asked:,} times",
@@ -153,7 +168,15 @@ def _output(given: dict[str, Any]) -> Any:
         **{name: given[name] for name in ("md", "eqx", "soft_clip", "long_cigar_tag")},
     )
     command = shlex.join(["seqweft", *_without_threads(sys.argv[1:])])
-    return Output(given["output"], style, given["sort"], given["read_group"], given["copy_comments"], command)
+    return Output(
+        given["output"],
+        style,
+        given["sort"],
+        given["read_group"],
+        given["copy_comments"],
+        command,
+        bool(given["report"] or given["summary"]),
+    )
 
 
 def _without_threads(words: list[str]) -> list[str]:

@@ -6,7 +6,17 @@ from typing import Any
 
 import click
 
-from seqweft.cli.common import PATH, announce_compiling, progress_bar, quiet_option, say, scorer_option, threads_option
+from seqweft.cli.common import (
+    PATH,
+    announce_compiling,
+    progress_bar,
+    quiet_option,
+    report_options,
+    say,
+    scorer_option,
+    threads_option,
+    write_reports,
+)
 
 
 @click.command("recover")
@@ -27,10 +37,17 @@ from seqweft.cli.common import PATH, announce_compiling, progress_bar, quiet_opt
 @scorer_option
 @click.option("--model", type=PATH, help="A network from `seqweft train linker`.")
 @click.option("--channel", type=PATH, help="An error model from `seqweft train channel`.")
+@report_options
 @threads_option
 @quiet_option
 def recover_command(
-    reads: tuple[Path, ...], output: Path | None, assignments: Path | None, quiet: bool, **options: Any
+    reads: tuple[Path, ...],
+    output: Path | None,
+    assignments: Path | None,
+    report: Path | None,
+    summary: Path | None,
+    quiet: bool,
+    **options: Any,
 ) -> None:
     """Recover the strands of an oligo pool from its READS.
 
@@ -44,12 +61,17 @@ def recover_command(
     started = time.monotonic()
     announce_compiling(quiet)
     files = list_files(reads)
-    check_outputs([output, assignments], [*files, options["starts"], options["model"], options["channel"]])
+    check_outputs(
+        [output, assignments, report, summary], [*files, options["starts"], options["model"], options["channel"]]
+    )
     with progress_bar("reads", quiet) as advance:
-        recovery = recover(files, keep_names=assignments is not None, progress=advance, **options)
+        recovery = recover(
+            files, keep_names=assignments is not None, profile=bool(report or summary), progress=advance, **options
+        )
     if assignments:
         write_assignments(recovery, assignments)
     write_strands(recovery, output)
+    write_reports(report, summary, "recovery_report", recovery, list(reads))
     for group in recovery.groups:
         length = f"length {group.length}{'' if options['length'] else ' (inferred)'}"
         foreign = f"; {group.foreign:,} foreign reads" if group.foreign else ""

@@ -5,8 +5,17 @@ from typing import Any
 
 import click
 
-from seqweft.cli.common import PATH, announce_compiling, device_option, quiet_option, say, seed_option, threads_option
-from seqweft.designs import ARCHITECTURES
+from seqweft.cli.common import (
+    PATH,
+    announce_compiling,
+    device_option,
+    quiet_option,
+    say,
+    seed_option,
+    threads_option,
+    together,
+)
+from seqweft.designs import ARCHITECTURES, CHAINER_DESIGNS, SIZES, design_of
 
 
 @click.group(context_settings={"show_default": True})
@@ -14,8 +23,41 @@ def train() -> None:
     """Train a model. The networks need the `train` extra."""
 
 
-def _epoch_line(epoch: Any) -> str:
-    return f"epoch {epoch.number}: loss {epoch.training_loss:.4f}, on held-out examples {epoch.validation_loss:.4f}"
+network_options = together(
+    click.option(
+        "--curves",
+        type=PATH,
+        help="A picture of the loss and metric by epoch, or a .tsv.  [default: OUTPUT.curves.svg]",
+    ),
+    device_option,
+)
+
+
+class _Progress:
+    """Prints each epoch, and at the end writes the curves."""
+
+    def __init__(self, output: Path, curves: Path | None, metric: str, quiet: bool) -> None:
+        from seqweft.report.drawing import picture_format
+
+        is_file = output.is_file() or not output.exists()
+        self.path = curves or (output.with_name(f"{output.name}.curves.svg") if is_file else None)
+        self.metric, self.quiet, self.epochs = metric, quiet, list[Any]()
+        if self.path and self.path.suffix.lower() != ".tsv":
+            picture_format(self.path)
+
+    def __call__(self, epoch: Any) -> None:
+        self.epochs.append(epoch)
+        losses = f"loss {epoch.training_loss:.4f}, on held-out examples {epoch.validation_loss:.4f}"
+        say(f"epoch {epoch.number}: {losses}; {self.metric} {epoch.merit:.4f}", self.quiet)
+
+    def finish(self) -> None:
+        from seqweft.io.tables import write_table
+        from seqweft.report.pictures import draw_curves
+
+        if self.path and self.path.suffix.lower() == ".tsv":
+            write_table(self.path, [("epoch", "training_loss", "validation_loss", self.metric), *self.epochs])
+        elif self.path:
+            draw_curves(self.epochs, self.metric, self.path)
 
 
 @train.command()
@@ -27,6 +69,13 @@ def _epoch_line(epoch: Any) -> str:
 @click.option("-x", "preset", metavar="PRESET", help="For your reads, as in `map`.")
 @click.option("--epochs", type=click.IntRange(1), default=10)
 @click.option("--dp-weights", type=PATH, help="Also write the calibration of `--chainer dp`, as JSON.")
+@click.option(
+    "--architecture",
+    type=click.Choice(list(CHAINER_DESIGNS)),
+    default="edgeconv",
+    help="Or AGNES's size, or its ablation.",
+)
+@network_options
 @seed_option
 @quiet_option
 def chainer(
@@ -38,6 +87,9 @@ def chainer(
     preset: str | None,
     epochs: int,
     dp_weights: Path | None,
+    architecture: str,
+    curves: Path | None,
+    device: str,
     seed: int,
     quiet: bool,
 ) -> None:
@@ -53,23 +105,27 @@ def chainer(
     from seqweft.io.reads import list_files
     from seqweft.learning.chain_examples import Examples, aligned_examples, simulated_examples
     from seqweft.learning.chainer import train_chainer
+    from seqweft.learning.loop import find_device
     from seqweft.mapping.index import open_index
 
     announce_compiling(quiet)
     files, references = list_files(reads), list_files(genomes)
-    check_outputs([output, dp_weights], [*references, *files, alignments])
+    find_device(device)
+    progress = _Progress(output, curves, "Share of choices right", quiet)
+    check_outputs([output, dp_weights, progress.path], [*references, *files, alignments])
     rng, examples = np.random.default_rng(seed), list[Examples]()
     if alignments:
         examples += aligned_examples(open_index(references[0], preset), files, alignments, rng)
     if simulated or (simulated is None and not reads):
         examples += simulated_examples(references, simulated or 1_500_000, rng)
     say(f"training on {sum(len(part.right) for part in examples):,} seed graphs", quiet)
-    train_chainer(examples, output, epochs, seed, dp_weights, lambda epoch: say(_epoch_line(epoch), quiet))
+    train_chainer(examples, output, epochs, seed, dp_weights, progress, device, architecture)
+    progress.finish()
 
 
 def _read_with_strands(reads: tuple[Path, ...], references: Path) -> tuple[Any, Any]:
+    from seqweft.consensus.pool import read_pool, usable_reads
     from seqweft.io.reads import list_files
-    from seqweft.storage.pool import read_pool, usable_reads
 
     strands = usable_reads(read_pool([references]))
     if not len(strands):
@@ -99,7 +155,8 @@ def _read_with_strands(reads: tuple[Path, ...], references: Path) -> tuple[Any, 
     help="Bi-FKGAT, a baseline or an ablation.",
 )
 @click.option("--epochs", type=click.IntRange(1), default=12)
-@device_option
+@click.option("--neighbourhood", type=PATH, help="A picture of one held-out neighbourhood across the epochs.")
+@network_options
 @seed_option
 @threads_option
 @quiet_option
@@ -113,26 +170,35 @@ def linker(
     genomes: tuple[Path, ...],
     size: str,
     architecture: str,
+    neighbourhood: Path | None,
+    curves: Path | None,
     device: str,
     epochs: int,
     seed: int,
     threads: int,
     quiet: bool,
 ) -> None:
-    """Train Bi-FKGAT to score the edges of de Bruijn graphs."""
+    """Train Bi-FKGAT, or a rival, to score the edges of de Bruijn graphs."""
     if bool(reads) != bool(references):
         raise click.UsageError("--reads and --references go together")
     import numpy as np
 
+    from seqweft.consensus.pool import read_pool
     from seqweft.io.atomic import check_outputs
     from seqweft.io.reads import list_files
     from seqweft.learning import genome_examples, pool_examples
     from seqweft.learning.linker import LinkExample, train_linker
+    from seqweft.learning.loop import find_device
     from seqweft.mapping.reference import read_reference
-    from seqweft.storage.pool import read_pool
+    from seqweft.report.drawing import picture_format
+    from seqweft.report.pictures import draw_neighbourhoods
 
     announce_compiling(quiet)
-    check_outputs([output], [*reads, references, *genomes])
+    find_device(device)
+    progress = _Progress(output, curves, "MCC", quiet)
+    if neighbourhood:
+        picture_format(neighbourhood)
+    check_outputs([output, progress.path, neighbourhood], [*list_files(reads), references, *genomes])
     rng, examples, count = (
         np.random.default_rng(seed),
         list[LinkExample](),
@@ -149,17 +215,11 @@ def linker(
         examples += genome_examples.simulated_examples(count, genomes, rng, threads)
     say(f"training on {sum(len(batch.labels) for batch in examples):,} edges", quiet)
     name = "pool_linker" if job == "recover" else "genome_linker"
-    mcc = train_linker(
-        examples,
-        name,
-        output,
-        design_of(architecture, SIZES[size]),
-        epochs,
-        seed,
-        lambda epoch: say(_epoch_line(epoch), quiet),
-        device,
-    )
-    say(f"MCC on held-out edges: {mcc:.4f}", quiet)
+    trained = train_linker(examples, name, output, design_of(architecture, SIZES[size]), epochs, seed, progress, device)
+    progress.finish()
+    if neighbourhood:
+        draw_neighbourhoods([trained.history[epoch] for epoch in sorted({0, 1, epochs // 2, epochs})], neighbourhood)
+    say(f"MCC on held-out edges: {trained.mcc:.4f}", quiet)
 
 
 @train.command()

@@ -41,7 +41,7 @@ def fit_channel(
     # Each is first brought to the reads' level of errors, and then tried on other drafts.
     adapted = [refit(channel, count(few[::2], channel)) for channel in channels]
     best = int(np.argmax([count(few[1::2], channel).log_likelihood[0] for channel in adapted]))
-    polish(drafts, sample, bases, Goal(SETTLE, length, 0.0), adapted[best], threads)
+    polish(drafts, sample, bases, Goal(SETTLE, length), adapted[best], threads)
     sure = sample[(items["posterior"][sample] > 0.5) & (items["strain"][sample] < 12)]
     seen = count(sure if len(sure) else sample, adapted[best])
     return Fitted(with_prior(refit(channels[best], seen), drafts.codes[sure], items["length"][sure]), seen.rates())

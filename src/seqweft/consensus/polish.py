@@ -9,6 +9,7 @@ import threading
 from typing import NamedTuple
 
 import numpy as np
+from numba.extending import register_jitable
 
 from seqweft.consensus import edits as edit_list
 from seqweft.consensus.channel import Channel, Counts
@@ -59,8 +60,8 @@ class Drafts(NamedTuple):
 
 class Goal(NamedTuple):
     effort: int
-    length: int  # 0 if any will do
-    error_rate: float  # of the reads; 0 not to look for second sequences
+    length: int = 0  # 0 if any will do
+    mixture_rate: float = 0.0  # to look for second sequences: the reads' error rate
 
 
 class Workspace(NamedTuple):
@@ -69,6 +70,12 @@ class Workspace(NamedTuple):
     scorer: Scorer
     sequences: Array  # rows: the draft in hand, the one before, the next
     base_errors: Array
+
+
+@register_jitable
+def leeway(length: int) -> int:
+    """How much longer or shorter a whole read of a sequence may be."""
+    return length // 7
 
 
 _threads = threading.local()
@@ -197,18 +204,18 @@ def _polish_one(
 ) -> None:
     pile, edits, sequences = space.pile, space.edits, space.sequences
     close = True
-    for vote in range(_MOST_VOTES + 1):
+    for turn in range(_MOST_VOTES + 1):
         align_members(pile, count, sequences[0], draft.length)
         list_edits(pile, count, sequences[0], draft.length, edits, False)
         won, close = _tally(edits, pile.depths, draft.fixed)
-        settled = goal.effort == SETTLE and draft.length == goal.length and vote == 0 and count <= _PLENTY
-        if not won or vote == _MOST_VOTES or settled:
+        settled = goal.effort == SETTLE and draft.length == goal.length and turn == 0 and count <= _PLENTY
+        if not won or turn == _MOST_VOTES or settled:
             break
         draft.length = _take_best(edits, sequences, draft.length, 0, room, 0)[0]
         _copy(sequences, 2, 0, draft.length)
     draft.posterior, draft.score, draft.strain, draft.second_length = 1, 0, 0, 0
-    if goal.error_rate and mark_second_sequence(
-        edits.items[: edits.firsts[-1]], pile, count, draft.length, goal.error_rate
+    if goal.mixture_rate and mark_second_sequence(
+        edits.items[: edits.firsts[-1]], pile, count, draft.length, goal.mixture_rate
     ):
         draft.second_length = _take_best(edits, sequences, draft.length, 0, room, 0)[0]
         copy_bases(sequences[2], 0, draft.second_length, False, False, second, 0)
@@ -236,7 +243,7 @@ def _polish(drafts: Drafts, chosen: Array, bases: Bases, goal: Goal, channel: Ch
         load_members(space.pile, bases, members[:count])
         copy_bases(drafts.codes[index], 0, draft.length, False, False, space.sequences[0], 0)
         length = draft.length
-        second = drafts.seconds[index] if goal.error_rate else space.sequences[1]
+        second = drafts.seconds[index] if goal.mixture_rate else space.sequences[1]
         _polish_one(draft, count, room, goal, channel, space, second)
         unchanged = equal_length(Pair(space.sequences[0], drafts.codes[index]), 0, 0, min(length, draft.length))
         draft.disturbed |= unchanged < max(length, draft.length)
@@ -254,6 +261,11 @@ def polish(drafts: Drafts, chosen: Array, bases: Bases, goal: Goal, channel: Cha
     list(ordered_map(work, range(0, len(chosen), _CHUNK), threads))
 
 
+def vote(drafts: Drafts, chosen: Array, bases: Bases, effort: int, threads: int) -> None:
+    """Polishes with an effort that needs no channel."""
+    polish(drafts, chosen, bases, Goal(effort), Channel.flat(0.01), threads)
+
+
 def restart_unsure(drafts: Drafts, bases: Bases, goal: Goal, channel: Channel, threads: int) -> None:
     """Climbs again from the reads themselves, for the drafts most likely to gain, and keeps what scores better."""
     items, width = drafts.items, drafts.codes.shape[1]
@@ -267,7 +279,7 @@ def restart_unsure(drafts: Drafts, bases: Bases, goal: Goal, channel: Channel, t
     for turn in range(_RESTARTS):
         chosen = unsure[items["member_count"][unsure] > turn]
         reads = drafts.members[items["first_member"][chosen] + turn]
-        whole = 7 * np.abs(reads["length"] - goal.length) <= goal.length
+        whole = np.abs(reads["length"] - goal.length) <= leeway(goal.length)
         chosen, reads = chosen[whole], reads[whole]
         codes, errors = np.zeros((2, len(chosen), width), np.uint8)
         fresh = Drafts(items[chosen], codes, drafts.members, errors, codes[:0])
@@ -275,7 +287,7 @@ def restart_unsure(drafts: Drafts, bases: Bases, goal: Goal, channel: Channel, t
         for row, (start, length, reverse) in zip(codes, reads.tolist(), strict=True):
             row[:length] = (bases.codes[start : start + length][:: -1 if reverse else 1] ^ 3 * reverse) & 3
         for effort in (VOTE_ONLY, SETTLE):
-            polish(fresh, np.arange(len(chosen)), bases, Goal(effort, goal.length, 0.0), channel, threads)
+            polish(fresh, np.arange(len(chosen)), bases, Goal(effort, goal.length), channel, threads)
         better = (fresh.items["length"] == goal.length) & (fresh.items["score"] > items["score"][chosen] + 1e-3)
         for kept, found in ((items, fresh.items), (drafts.codes, codes), (drafts.errors, errors)):
             kept[chosen[better]] = found[better]

@@ -13,6 +13,7 @@ from seqweft.core.sequences import UNKNOWN
 from seqweft.core.simd import LANES
 
 KEY_BITS = 38
+SCRAMBLE = 0x2545F4914F6CDD1D  # the multiplier of every hash here; saved indexes depend on it
 LARGEST_K = 28
 LARGEST_WINDOW = 255
 ALL_RANKS = 0xFFFF  # as a rank limit it keeps every minimizer; as a rank it marks a k-mer with an unknown base
@@ -122,7 +123,7 @@ def sketch(
                 chosen &= chosen - 1
                 forward = wide(scratch.forward[at]) | wide(scratch.forward[at + tail]) << 2 * tail
                 reverse = wide(scratch.reverse[at + tail]) | wide(scratch.reverse[at]) << 2 * tail
-                key = min(forward, reverse) * 0x2545F4914F6CDD1D >> 64 - KEY_BITS & (1 << KEY_BITS) - 1
+                key = min(forward, reverse) * SCRAMBLE >> 64 - KEY_BITS & (1 << KEY_BITS) - 1
                 if forward != reverse and (key != last_key or low + at - last_position >= window):
                     last_key, last_position = key, low + at
                     minimizer = out[found]

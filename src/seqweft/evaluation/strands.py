@@ -5,11 +5,11 @@ from pathlib import Path
 
 import numpy as np
 
+from seqweft.consensus.pool import Pool, read_pool
 from seqweft.core.distance import LONGEST_PATTERN
 from seqweft.core.parallel import available_cores
 from seqweft.errors import SeqweftError
 from seqweft.storage.catalogue import Reach, catalogue_of, find
-from seqweft.storage.pool import Pool, read_pool
 
 
 @dataclass(frozen=True)

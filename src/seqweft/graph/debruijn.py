@@ -10,6 +10,7 @@ import numpy as np
 
 from seqweft.core import simd
 from seqweft.core.jit import Array, Records, inline, kernel, record_type, wide
+from seqweft.core.minimizers import SCRAMBLE
 
 KEY_BITS = 47
 _COUNT_BITS = 16  # a slot of the hash table holds the key, then the count
@@ -69,10 +70,11 @@ def locate(graph: Graph, node: int) -> tuple[int, int]:
     return unitig, size_of(graph, unitig) - 1 - offset if unitig & 1 else offset
 
 
-def build_graph(keys: Array, least_count: int, noise: float) -> tuple[Graph, Array]:
+def build_graph(keys: Array, least_count: int, noise: float, compact: bool = True) -> tuple[Graph, Array]:
     """The graph of the k-mers seen `least_count` times or more, and each key's oriented node, or -1.
 
-    Neighbours in `keys` are linked, unless a rival link at either end was seen 1 / `noise` times as often.
+    Neighbours in `keys` are linked, unless a rival link at either end was seen 1 / `noise` times as often. Without
+    `compact` each node is a unitig of its own, as in DNARetrace.
     """
     path, table = np.empty(len(keys), np.int32), np.zeros(len(keys) * 5 // 4 + 64, np.int64)
     _count(keys, table, path)
@@ -83,6 +85,8 @@ def build_graph(keys: Array, least_count: int, noise: float) -> tuple[Graph, Arr
     _link(path, heads, links)
     only, strongest = np.empty((2, 2 * nodes), np.int32)
     edges = _drop_noise(heads, links, noise, strongest, only)
+    if not compact:
+        only[:] = -1
     members, places, unitigs = np.full((3, nodes), -1, np.int32)
     offsets = np.zeros(nodes + 1, np.int64)
     offsets = offsets[: _compact(only, members, offsets, places, unitigs) + 1].copy()
@@ -105,7 +109,7 @@ def build_graph(keys: Array, least_count: int, noise: float) -> tuple[Graph, Arr
 
 @inline
 def _home(key: int, slots: int) -> int:
-    return ((key >> 1) * 0x2545F4914F6CDD1D >> 33 & 0x7FFFFFFF) * slots >> 31
+    return ((key >> 1) * SCRAMBLE >> 33 & 0x7FFFFFFF) * slots >> 31
 
 
 @kernel
@@ -225,7 +229,7 @@ def true_edges(graph: Graph, reference_keys: Array) -> Array:
     """Which edges join k-mers that are neighbours in the reference, on either strand."""
 
     def joined(before: Array, after: Array) -> Array:
-        return before * 0x2545F4914F6CDD1D + after
+        return before * SCRAMBLE + after
 
     before, after = reference_keys[:-1], reference_keys[1:]
     known = np.concatenate([joined(before, after), joined(after ^ 1, before ^ 1)])

@@ -14,6 +14,7 @@ from seqweft.graph.debruijn import Graph
 from seqweft.models.network import Network
 
 PAGERANK_STEPS = 16
+_USUAL_ABUNDANCE, _USUAL_SIZE = 1.5, 2  # as logarithms
 _DAMPING = 0.95
 _NODES_IN_A_BATCH = 2000
 
@@ -24,6 +25,10 @@ class LinkInputs(NamedTuple):
     edges: Array  # [edge, feature]
     sources: Array
     targets: Array
+
+    def unitigs(self, chosen: Array) -> tuple[Array, Array]:
+        """The abundance and the number of k-mers of some nodes."""
+        return np.exp(self.nodes[chosen, 3] + _USUAL_ABUNDANCE), np.exp(self.nodes[chosen, 4] + _USUAL_SIZE)
 
 
 class Neighbourhood(NamedTuple):
@@ -52,7 +57,12 @@ def link_inputs(graph: Graph, more_of_nodes: list[Array], more_of_edges: list[Ar
     other_strand = np.arange(len(degree)) ^ 1
     outflow = np.bincount(sources, counts, len(degree))
     published = [degree[other_strand], degree, np.log(abundance)]
-    nodes = [*map(_z_scores, published), np.log(abundance) - 1.5, np.repeat(np.log(sizes), 2) - 2, *more_of_nodes]
+    nodes = [
+        *map(_z_scores, published),
+        np.log(abundance) - _USUAL_ABUNDANCE,
+        np.repeat(np.log(sizes), 2) - _USUAL_SIZE,
+        *more_of_nodes,
+    ]
     published = [
         np.log((abundance[sources] + abundance[targets]) / 2),
         np.log1p(np.abs(abundance[sources] - abundance[targets])),

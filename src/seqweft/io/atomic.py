@@ -49,6 +49,14 @@ def check_folder(folder: Path, names: Sequence[str], inputs: Iterable[Path | Non
     folder.mkdir(parents=True, exist_ok=True)
 
 
+def check_beside(
+    outputs: Sequence[Path | None], folder: Path, names: Sequence[str], inputs: Iterable[Path | None]
+) -> None:
+    """`check_outputs` for files that go with a folder of results, and may lie in it before it exists."""
+    refuse_to_overwrite([*outputs, *(folder / name for name in names)], inputs)
+    check_outputs([path for path in outputs if path and path.resolve().parent != folder.resolve()], [])
+
+
 @contextmanager
 def atomic_files(folder: Path, names: Sequence[str]) -> Iterator[Path]:
     """A folder to write outputs in. Only when all are written do they replace those of these names in `folder`."""

@@ -25,6 +25,54 @@ class EdgeConv(nn.Module):
         return torch.relu(self.own(nodes) + messages.amax(dim=1))
 
 
+class DeepEdgeConv(EdgeConv):
+    """As published, with a two-layer perceptron on each edge."""
+
+    def __init__(self, inputs: int, edge_features: int, outputs: int) -> None:
+        super().__init__(inputs, edge_features, outputs)
+        self.second = nn.Linear(outputs, outputs)
+
+    def forward(self, nodes: Tensor, neighbours: Tensor, edges: Tensor) -> Tensor:
+        messages = nn.functional.embedding(neighbours, self.neighbour(nodes)) + self.edge(edges)
+        return torch.relu(self.second(torch.relu(self.own(nodes).unsqueeze(1) + messages)).amax(dim=1))
+
+
+class MeanConv(nn.Module):
+    """A GCN layer, for nodes that all have as many neighbours. It sees no edge features."""
+
+    def __init__(self, inputs: int, edge_features: int, outputs: int) -> None:
+        super().__init__()
+        self.projection = nn.Linear(inputs, outputs)
+
+    def forward(self, nodes: Tensor, neighbours: Tensor, edges: Tensor) -> Tensor:
+        sums = nodes + nn.functional.embedding(neighbours, nodes).sum(dim=1)
+        return torch.relu(self.projection(sums / (neighbours.shape[1] + 1)))
+
+
+def convolutions(layer: str, features: int, widths: Sequence[int]) -> nn.ModuleList:
+    kind = {"edgeconv": EdgeConv, "mlp": DeepEdgeConv, "gcn": MeanConv}[layer]
+    return nn.ModuleList(kind(inputs, EDGE_FEATURES, outputs) for inputs, outputs in pairwise([features, *widths]))
+
+
+class SeedClassifier(nn.Module):
+    """AGNES as published: from the fields of `PaperGraph`, each seed's logit of being true."""
+
+    def __init__(self, features: int, layer: str, widths: Sequence[int], dropout: float = 0.3) -> None:
+        super().__init__()
+        self.layers, self.dropout = convolutions(layer, features, widths), nn.Dropout(dropout)
+        self.norms = nn.ModuleList(map(nn.BatchNorm1d, widths))
+        self.head = nn.Sequential(
+            nn.Linear(2 * widths[-1], 128), nn.ReLU(), self.dropout, nn.Linear(128, 64), nn.ReLU(), nn.Linear(64, 1)
+        )
+
+    def forward(self, nodes: Tensor, neighbours: Tensor, edges: Tensor, owners: Tensor) -> Tensor:
+        for layer, norm in zip(self.layers, self.norms, strict=True):
+            nodes = self.dropout(norm(layer(nodes, neighbours, edges)))
+        rows = owners[:, None].expand_as(nodes)
+        pooled = torch.full_like(nodes, -1e4).scatter_reduce(0, rows, nodes, "amax").gather(0, rows)
+        return self.head(torch.cat([nodes, pooled], dim=1)).squeeze(1)
+
+
 class LinearChainer(nn.Module):
     """Plain DP's calibration: a logit that is linear in a chain's features, as `decision.decide` computes it."""
 
@@ -40,10 +88,10 @@ class LinearChainer(nn.Module):
 class Chainer(nn.Module):
     """From the fields of `SeedGraphs`: each seed's logit of being true if its chain is, and each chain's logit."""
 
-    def __init__(self, plain: LinearChainer, widths: Sequence[int] = (32, 32, 32), head: int = 48) -> None:
+    def __init__(self, plain: LinearChainer, layer: str, widths: Sequence[int], head: int = 48) -> None:
         super().__init__()
         self.plain = plain
-        self.layers = nn.ModuleList(EdgeConv(a, EDGE_FEATURES, b) for a, b in pairwise([NODE_FEATURES, *widths]))
+        self.layers = convolutions(layer, NODE_FEATURES, widths)
         self.seed_head = nn.Linear(widths[-1], 1)
         self.support = nn.Linear(widths[-1], 4, bias=False)
         self.chain_layer = nn.Sequential(

@@ -8,6 +8,7 @@ import numpy as np
 import torch
 from torch import Tensor
 
+from seqweft.designs import CHAINER_DESIGNS
 from seqweft.errors import SeqweftError
 from seqweft.io.atomic import open_output
 from seqweft.learning.agnes import Chainer, LinearChainer, chain_losses
@@ -26,6 +27,7 @@ def train_chainer(
     dp_output: Path | None = None,
     report: Callable[[Epoch], object] = lambda epoch: None,
     device: str = "auto",
+    architecture: str = "edgeconv",
 ) -> None:
     """Writes the network as ONNX, and DP's weights as JSON. A tenth of the examples is kept back to validate."""
     parts, where = list(parts), find_device(device)
@@ -45,7 +47,7 @@ def train_chainer(
 
     order = np.random.default_rng(seed).permutation(count)
     batches = [examples.select(queries) for queries in np.array_split(order, max(10, count // 512))]
-    model = Chainer(plain).to(where)
+    model = Chainer(plain, *CHAINER_DESIGNS[architecture]).to(where)
 
     def loss(batch: Examples) -> Tensor:
         inputs, labels = tensors(batch.graphs, where), tensors(batch, where)
@@ -56,7 +58,19 @@ def train_chainer(
         return on_chains + _SEED_LOSS * on_seeds
 
     held = len(batches) // 10
-    fit(model, loss, batches[held:], batches[:held], epochs, report=report)
+
+    def share_right() -> float:
+        right = total = 0.0
+        for batch in batches[:held]:
+            inputs, labels = tensors(batch.graphs, where), tensors(batch, where)
+            losses = chain_losses(model(**inputs)[1], inputs["chains"], labels["right"])
+            right, total = (
+                right + float(labels["weights"] @ (losses.neg().exp() > 0.5).float()),
+                total + batch.weights.sum(),
+            )
+        return right / float(total)
+
+    fit(model, loss, batches[held:], batches[:held], epochs, report=report, merit=share_right, by_merit=False)
     export(model, tensors(batches[0].graphs), ["seed_logits", "chain_logits"], "chainer", output)
 
 

@@ -6,11 +6,10 @@ from pathlib import Path
 
 import numpy as np
 
-from seqweft.assembly.assembler import choose_reads, correct_reads, find_technology
-from seqweft.assembly.correction import BREAK
+from seqweft.assembly.assembler import choose_reads, correct_reads, find_technology, reference_markers
 from seqweft.assembly.layout import lay_out
 from seqweft.assembly.marker_graph import MarkerGraph, genome_inputs, window_keys
-from seqweft.assembly.markers import sketch_reads
+from seqweft.consensus.pool import Pool, pool_of_batches
 from seqweft.core.sequences import SLACK
 from seqweft.graph.debruijn import true_edges
 from seqweft.learning.linker import LinkExample, link_examples
@@ -18,36 +17,24 @@ from seqweft.mapping.reference import Reference, read_reference, reference_of
 from seqweft.simulation.errors import PROFILES
 from seqweft.simulation.genomes import STYLES, generate_genome
 from seqweft.simulation.reads import ReadRecipe, simulate_reads
-from seqweft.storage.pool import Pool, pool_of_batches, pool_of_rows
 
 _BASES = 1_200_000  # of a simulated genome
-_AROUND = 100_000  # bases of each contig's start that follow its end, in case it is a circle
 
 
 def real_examples(
     reads: Pool, reference: Reference, preset: str, rng: np.random.Generator, threads: int
 ) -> list[LinkExample]:
     """The graph at each k, before cleaning. An edge is true if its k + 1 markers follow each other in the reference."""
-    reads, _, technology = choose_reads(reads, find_technology(preset), threads)
-    corrected, keys = correct_reads(reads, technology, threads)
-    truth = []
-    for start, length in zip(reference.genome.starts.tolist(), reference.contig_lengths().tolist(), strict=False):
-        codes = reference.codes(start, start + length)[:-SLACK]
-        codes = np.concatenate([codes, codes[:_AROUND]])
-        found = sketch_reads(pool_of_rows(codes[None], np.array([len(codes)])), technology.marker_length, 1).markers
-        numbers = np.minimum(np.searchsorted(keys, found >> 1), len(keys) - 1)
-        truth += [
-            (2 * numbers + (found & 1))[(keys[numbers] == found >> 1) & corrected.reliable[numbers]],
-            np.array([BREAK]),
-        ]
-    markers, examples = np.concatenate(truth), list[LinkExample]()
+    chosen = choose_reads(reads, find_technology(preset), threads)
+    corrected = correct_reads(chosen, threads)
+    markers, examples = reference_markers(reference, chosen, corrected), list[LinkExample]()
 
     def label(of_genome: MarkerGraph) -> None:
         if of_genome.degrees.max(initial=0) > 1:
             labels = true_edges(of_genome.graph, window_keys(markers, of_genome.k))
             examples.extend(link_examples(of_genome.graph, genome_inputs(of_genome), labels, rng))
 
-    lay_out(corrected.calls, reads.bases, corrected.depth, None, threads, label)
+    lay_out(corrected.calls, chosen.reads.bases, corrected.depth, None, threads, label)
     return examples
 
 

@@ -57,18 +57,19 @@ def fit(
     rate: float = 3e-3,
     report: Callable[[Epoch], object] = lambda epoch: None,
     merit: Callable[[], float] | None = None,
+    by_merit: bool = True,
     optimizer: torch.optim.Optimizer | None = None,
 ) -> float:
     """Adam with a one-cycle schedule over batches in random order.
 
-    Keeps the epoch of most `merit`, by default of least validation loss, and returns that merit. With no
+    Keeps the epoch of most `merit` if `by_merit`, or else of least validation loss, and returns its merit. With no
     validation it keeps the last.
     """
     optimizer = optimizer or torch.optim.Adam(model.parameters(), rate, weight_decay=1e-5, fused=True)
     schedule = torch.optim.lr_scheduler.OneCycleLR(
         optimizer, rate, total_steps=epochs * len(training) + 20, pct_start=0.1
     )
-    best, best_state = -float("inf"), model.state_dict()
+    best, best_merit, best_state = -float("inf"), 0.0, model.state_dict()
     for number in range(1, epochs + 1):
         # A batch is of one graph, so its statistics differ from the running ones that scoring uses: go on with those.
         model.train(number <= epochs // 4 + 1)
@@ -86,10 +87,11 @@ def fit(
             checked = sum(loss(batch).item() for batch in validation) / max(len(validation), 1)
             reached = merit() if merit else -checked
         report(Epoch(number, total / len(training), checked, reached))
-        if reached > best or not validation:
-            best, best_state = reached, copy.deepcopy(model.state_dict())
+        rank = reached if by_merit else -checked
+        if rank > best or not validation:
+            best, best_merit, best_state = rank, reached, copy.deepcopy(model.state_dict())
     model.load_state_dict(best_state)
-    return best
+    return best_merit
 
 
 def tensors(arrays: Any, device: torch.device | None = None) -> dict[str, Tensor]:

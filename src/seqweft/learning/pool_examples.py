@@ -5,11 +5,11 @@ from dataclasses import replace
 
 import numpy as np
 
+from seqweft.consensus.pool import Pool, pool_of_rows
 from seqweft.graph.debruijn import true_edges
 from seqweft.learning.linker import LinkExample, link_examples
 from seqweft.simulation.pools import SEQUENCERS, PoolRecipe, design, sequence_pool
 from seqweft.storage.part import GRAPH_BASES
-from seqweft.storage.pool import Pool, pool_of_rows
 from seqweft.storage.proposals import choose_k, kmer_keys, pool_graph, pool_inputs
 from seqweft.storage.survey import guess_error_rate, partition
 

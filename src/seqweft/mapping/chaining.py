@@ -10,6 +10,7 @@ import numpy as np
 
 from seqweft.core import simd
 from seqweft.core.jit import Array, Record, Records, inline, record_type, routine, wide
+from seqweft.core.minimizers import SCRAMBLE
 from seqweft.core.sorting import sort_keys
 from seqweft.mapping.reference import contig_bounds
 
@@ -59,7 +60,6 @@ RUN = record_type(
 MOST_PIECES = 2048
 MOST_BINS = 1 << 16
 RANK_BITS = 20  # sort keys hold an index in their low bits
-_SCRAMBLE = 0x2545F4914F6CDD1D
 _BIN_BITS = 7
 _LINK_GAP = 1500
 _LINK_SHIFT = 255
@@ -261,7 +261,7 @@ def join_pieces(scratch: ChainScratch, count: int, starts: Array, max_gap: int, 
             piece = pieces[piece.previous]
         chain.read_start, chain.target_start = piece.read_start, piece.target_start
         # Equal copies take turns to come first, so that depth does not pile up on one of them.
-        nudge = ((chain.target_start * _SCRAMBLE >> 32) * chain.target_start * _SCRAMBLE >> 56 & 0xFF) / 0x8000
+        nudge = ((chain.target_start * SCRAMBLE >> 32) * chain.target_start * SCRAMBLE >> 56 & 0xFF) / 0x8000
         chain.score, chain.rarity = chain.score + nudge, chain.rarity + nudge
         keys[found] = descending_key(chain.rarity, found)
         found += 1

@@ -32,6 +32,7 @@ class Mapped(NamedTuple):
     hits: Records  # by read, its best first
     operations: Array  # of their alignments
     codes: Array  # of the batch
+    decisions: int  # queries with a candidate
     asked: int  # queries that went to the network
     changed: int  # and for which it chose another place than DP
 
@@ -43,7 +44,7 @@ class Mapper:
         self.index = index
         self.options = options = options or MapOptions()
         self.circular = _circular_flags(index, options.circular)
-        self._network = network or Network("chainer", options.model)
+        self.network = network or Network("chainer", options.model)
         self._threads = threading.local()
         spacing = index.preset.aligning_spacing if options.align else index.preset.spacing
         self._settings = Settings(
@@ -82,10 +83,11 @@ class Mapper:
         """Maps the reads `codes[offsets[i]:offsets[i + 1]]`, which slack follows."""
         reads, queries = Reads(codes, pack(codes)), whole_reads(offsets)
         work_left = _WORK_FOR_ANY_READ + _WORK_PER_BASE * queries["length"]
-        rounds, operations, asked, changed = [], list[Array](), 0, 0
+        rounds, operations, decided, asked, changed = [], list[Array](), 0, 0, 0
         for _ in range(_MOST_ROUNDS):
             found = self.search(reads, queries)
-            decisions = decide(found, reads.planes, self.index, self.options.chainer, self._network)
+            decisions = self.decide(found, reads)
+            decided += int(np.count_nonzero(queries["chain_count"]))
             asked += int(np.count_nonzero(decisions["asked"]))
             changed += int(np.count_nonzero(decisions["changed"]))
             hits, added = self._hits(found, decisions, reads, offsets)
@@ -102,11 +104,14 @@ class Mapper:
         if len(rounds) > 1:
             hits, added = np.concatenate(rounds, dtype=HIT), np.concatenate(operations)
         locate(hits, self.index.reference.genome.starts)
-        return Mapped(hits[np.lexsort((-hits["priority"], hits["read"]))], added, reads.codes, asked, changed)
+        return Mapped(hits[np.lexsort((-hits["priority"], hits["read"]))], added, reads.codes, decided, asked, changed)
 
     def search(self, reads: Reads, queries: Records) -> Candidates:
         space = self._workspace(int(queries["length"].max(initial=0)))
         return find_candidates(reads, queries, self.index.table, self.index.reference.genome, self._settings, space)
+
+    def decide(self, found: Candidates, reads: Reads) -> Records:
+        return decide(found, reads.planes, self.index, self.options.chainer, self.network)
 
     def _hits(self, found: Candidates, decisions: Records, reads: Reads, offsets: Array) -> tuple[Records, Array]:
         hits, genome, align = np.zeros(len(found.chains), HIT), self.index.reference.genome, self.options.align

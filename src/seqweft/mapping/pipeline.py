@@ -2,10 +2,8 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import astuple, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
-
-import numpy as np
 
 from seqweft.core.jit import Array
 from seqweft.core.parallel import ordered_map
@@ -19,6 +17,7 @@ from seqweft.mapping.details import Style
 from seqweft.mapping.mapper import Mapper
 from seqweft.mapping.paf import format_paf
 from seqweft.mapping.sam import format_sam, parse_read_group, sam_header
+from seqweft.mapping.totals import Totals, count_batch
 
 
 @dataclass(frozen=True)
@@ -29,6 +28,7 @@ class Output:
     read_group: str | None = None
     copy_comments: bool = False
     command: str = ""  # for the header
+    histograms: bool = False  # in the totals, for a report
 
     def __post_init__(self) -> None:
         if self.sort and not is_bam(self.path):
@@ -43,26 +43,13 @@ def is_bam(path: Path | None) -> bool:
     return path is not None and path.suffix.lower() == ".bam"
 
 
-@dataclass(frozen=True)
-class Totals:
-    reads: int = 0
-    bases: int = 0
-    mapped: int = 0  # reads with a hit
-    asked: int = 0  # decisions that went to the network
-    changed: int = 0  # and that it changed
-
-    def __add__(self, other: "Totals") -> "Totals":
-        return Totals(*(mine + theirs for mine, theirs in zip(astuple(self), astuple(other), strict=True)))
-
-
 def map_batch(mapper: Mapper, output: Output, batch: Batch) -> tuple[Array, Totals]:
     """A batch's records, as text."""
     mapped, style = mapper.map(batch), output.style
     group = parse_read_group(output.read_group)[1] if output.read_group and style.sam else None
     tags = carried_tags(batch, output.copy_comments or (batch.tagged and style.sam), group)
     text = (format_sam if style.sam else format_paf)(mapped, batch, tags, mapper.index.reference, style)
-    placed = int(np.count_nonzero(np.diff(mapped.hits["read"], prepend=-1)))
-    return text, Totals(batch.size, int(batch.offsets[-1]), placed, mapped.asked, mapped.changed)
+    return text, count_batch(mapped, batch.offsets, mapper.index.reference, output.histograms)
 
 
 def map_files(
@@ -81,7 +68,7 @@ def map_files(
     ):
         for text, added in ordered_map(lambda batch: map_batch(mapper, output, batch), source.batches, threads):
             write(text.data)
-            totals += added
+            totals = totals.plus(added)
             progress(added)
     return totals
 

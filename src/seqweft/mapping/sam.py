@@ -201,7 +201,7 @@ def _write(
         first = end
         while end < len(mapped.hits) and mapped.hits[end].read == read:
             end += 1
-        of_read = Mapped(mapped.hits[first:end], mapped.operations, mapped.codes, mapped.asked, mapped.changed)
+        of_read = Mapped(mapped.hits[first:end], mapped.operations, mapped.codes, 0, 0, 0)
         for own in range(end - first):
             at = put(out, _put_record(out, at, own, of_read, batch, tags, reference, style, spelling), "\n")
         if first == end and style.unmapped:

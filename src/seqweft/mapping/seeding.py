@@ -106,7 +106,7 @@ def skip_frequent(lookups: Records, count: int, budget: int, totals: Array) -> t
     return kept, skipped
 
 
-@routine
+@kernel
 def list_anchors(table: Table, seeds: Records, lookups: Records, count: int, size: int, anchors: Records) -> int:
     """Writes the places of the kept seeds in read order, and returns their number; `size` is the reference's."""
     total = 0

@@ -10,7 +10,7 @@ from typing import Any
 from seqweft.core.jit import Array
 from seqweft.errors import SeqweftError
 
-FEATURE_VERSIONS = {"chainer": "1", "pool_linker": "1", "genome_linker": "1"}
+FEATURE_VERSIONS = {"chainer": "1", "pool_linker": "1", "genome_linker": "1", "seed_classifier": "1"}
 
 
 def metadata(job: str) -> dict[str, str]:
@@ -21,7 +21,7 @@ class Network:
     """The shipped network for a job, loaded when first run; or a user's, loaded and checked at once."""
 
     def __init__(self, job: str, path: Path | None = None) -> None:
-        self._job = job
+        self._job, self.path = job, path
         self._lock = threading.Lock()
         self._session = self._load(path) if path else None
 
@@ -46,8 +46,10 @@ class Network:
         return session
 
 
-def scorer_network(job: str, scorer: str, model: str | os.PathLike[str] | None) -> Network | None:
+def scorer_network(job: str, scorer: str, model: str | os.PathLike[str] | Network | None) -> Network | None:
     """The network that scores a graph's edges, or None if their abundance is to."""
     if scorer not in ("gnn", "abundance"):
         raise SeqweftError(f"scorer {scorer!r} does not exist; choose gnn or abundance")
-    return Network(job, Path(model) if model else None) if scorer == "gnn" else None
+    if scorer == "abundance":
+        return None
+    return model if isinstance(model, Network) else Network(job, Path(model) if model else None)

@@ -8,6 +8,7 @@ from pathlib import Path
 import numpy as np
 
 from seqweft.consensus.pile import Bases
+from seqweft.consensus.pool import SHORTEST_READ, Pool, pool_of_rows, spans_of
 from seqweft.core.jit import Array
 from seqweft.core.sequences import LETTERS, SLACK, encode
 from seqweft.errors import SeqweftError
@@ -15,7 +16,6 @@ from seqweft.io.atomic import open_output
 from seqweft.io.reads import make_batch
 from seqweft.simulation.errors import PROFILES, ErrorProfile, corrupt
 from seqweft.simulation.genomes import random_bases
-from seqweft.storage.pool import SHORTEST_READ, Pool, pool_of_rows, spans_of
 
 SEQUENCERS = {
     "illumina": ErrorProfile(0.003, 0.6, 0.96, 0.01, homopolymer=1, patchiness=0.8, long_indels=0),

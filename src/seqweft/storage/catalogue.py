@@ -5,13 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from seqweft.consensus.polish import leeway
+from seqweft.consensus.pool import Pool
 from seqweft.core import simd
 from seqweft.core.distance import LONGEST_PATTERN, empty_pattern, place, set_pattern
 from seqweft.core.jit import Array, Record, Records, inline, kernel, record_type, routine
 from seqweft.core.minimizers import ALL_RANKS, MINIMIZER, SketchScratch, sketch
 from seqweft.core.parallel import ordered_map
 from seqweft.core.sequences import SLACK, copy_bases
-from seqweft.storage.pool import Pool
 
 MATCH = record_type(strand=np.int32, cost=np.int16, reverse=np.bool_)  # the strand is -1 if none is near
 _ENTRY = record_type(key=np.int32, strand=np.int32, next=np.int32, position=np.int16, reverse=np.int16)
@@ -159,7 +160,9 @@ def _check(
 @inline
 def _founds(cost: int, length: int, reach: Reach) -> bool:
     off = abs(length - reach.length)
-    return cost > reach.near * length if off <= reach.slack else cost > reach.far * length and 7 * off <= reach.length
+    return (
+        cost > reach.near * length if off <= reach.slack else cost > reach.far * length and off <= leeway(reach.length)
+    )
 
 
 @kernel

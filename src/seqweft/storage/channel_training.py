@@ -4,10 +4,10 @@ import numpy as np
 
 from seqweft.consensus.channel import Channel, refit
 from seqweft.consensus.polish import count_errors
+from seqweft.consensus.pool import Pool
 from seqweft.errors import SeqweftError
 from seqweft.storage.catalogue import catalogue_of, find
 from seqweft.storage.part import reach_of, width_for
-from seqweft.storage.pool import Pool
 from seqweft.storage.strands import Strands, gather
 
 _QUICK_ROUNDS, _FULL_ROUNDS, _SLICES = 36, 4, 6

@@ -2,13 +2,12 @@
 
 import numpy as np
 
-from seqweft.consensus.channel import Channel
 from seqweft.consensus.hmm import LONGEST
-from seqweft.consensus.polish import VOTE_ONLY, Goal, polish
+from seqweft.consensus.polish import VOTE_ONLY, leeway, vote
+from seqweft.consensus.pool import Pool
 from seqweft.core.jit import Array
 from seqweft.errors import SeqweftError
 from seqweft.storage.part import GRAPH_BASES, reach_of, width_for
-from seqweft.storage.pool import Pool
 from seqweft.storage.proposals import choose_k, edge_costs, pool_graph, walk
 from seqweft.storage.strands import Strands, gather, recruit
 from seqweft.storage.survey import guess_error_rate
@@ -24,7 +23,7 @@ def _commonest(lengths: Array, weights: Array | None = None) -> tuple[int, float
 
 
 def check_length(pool: Pool, length: int) -> None:
-    if np.percentile(pool.lengths, 10) > length + length // 7:
+    if np.percentile(pool.lengths, 10) > length + leeway(length):
         raise SeqweftError(
             f"most reads have about {np.median(pool.lengths):.0f} bases, too many for strands of {length}; "
             "if they still have their primers or adapters, give --primers"
@@ -38,7 +37,7 @@ def infer_length(pool: Pool, threads: int) -> int:
     of_pool = pool_graph(pool, choose_k(error_rate))
     _, walks = walk(of_pool, edge_costs(of_pool, None, threads), LONGEST, of_pool.k, np.zeros(0, int))
     # Reads of one length are pieces too, if most walks run on past that length and then end.
-    longer = walks[(walks > guess + guess // 7) & (walks <= LONGEST_STRAND)]
+    longer = walks[(walks > guess + leeway(guess)) & (walks <= LONGEST_STRAND)]
     pieces = share >= 0.3 and len(longer) > 0.4 * np.count_nonzero(walks >= guess)
     counts = np.bincount(longer if pieces else walks, minlength=LONGEST + 1)
     walked = int(counts.argmax())
@@ -60,5 +59,5 @@ def infer_length(pool: Pool, threads: int) -> int:
     )
     drafts, _ = gather(strands, pool, matches, reach)
     deep = np.argsort(-strands.depths, kind="stable")[:2000]
-    polish(drafts, deep, pool.bases, Goal(VOTE_ONLY, 0, 0.0), Channel.flat(0.01), threads)
+    vote(drafts, deep, pool.bases, VOTE_ONLY, threads)
     return _commonest(strands.items["length"][deep], np.minimum(strands.depths[deep], 20) ** 2)[0]

@@ -6,13 +6,13 @@ from pathlib import Path
 import numpy as np
 
 from seqweft.consensus.pile import Bases
+from seqweft.consensus.pool import Pool, pool_of_batches, spans_of
 from seqweft.core.cigar import Pair, count_differences
 from seqweft.core.jit import Array, Records, inline, kernel
 from seqweft.core.sequences import SLACK, UNKNOWN
 from seqweft.errors import SeqweftError
 from seqweft.io.fastx import Batch
 from seqweft.io.reads import read_batches
-from seqweft.storage.pool import Pool, pool_of_batches, spans_of
 
 _LEAST_SCORE = 12  # of an overlap: a match is 1 and a mismatch -3
 _TOP_QUALITY = 60

@@ -8,12 +8,12 @@ import numpy as np
 from seqweft.consensus.channel import Channel
 from seqweft.consensus.fitting import Fitted, fit_channel
 from seqweft.consensus.hmm import LONGEST
-from seqweft.consensus.polish import SETTLE, VOTE_ONLY, Goal, polish, restart_unsure
+from seqweft.consensus.polish import SETTLE, VOTE_ONLY, Goal, leeway, restart_unsure, vote
+from seqweft.consensus.pool import Pool, pool_of_rows
 from seqweft.core.jit import Array, Records
 from seqweft.errors import SeqweftError
 from seqweft.models.network import Network
 from seqweft.storage.catalogue import Reach, catalogue_of, find_or_found, measure
-from seqweft.storage.pool import Pool, pool_of_rows
 from seqweft.storage.proposals import choose_k, edge_costs, pool_graph, walk
 from seqweft.storage.starts import Starts
 from seqweft.storage.strands import Strands, gather, keep_merged, merge, recruit, settle
@@ -66,20 +66,12 @@ def recover_part(pool: Pool, job: Job, clusters: Array | None = None) -> Part:
     if clusters is not None:
         strands, matches = _adopt_clusters(strands, pool, matches, clusters)
     drafts, _ = gather(strands, pool, matches, reach)
-    polish(
-        drafts,
-        np.flatnonzero(strands.depths > 2),
-        pool.bases,
-        Goal(VOTE_ONLY, 0, 0.0),
-        job.channel or Channel.flat(0.01),
-        job.threads,
-    )
-    if not (strands.depths * (7 * np.abs(strands.items["length"] - job.length) <= job.length)).any():
+    vote(drafts, np.flatnonzero(strands.depths > 2), pool.bases, VOTE_ONLY, job.threads)
+    if not (strands.depths * (np.abs(strands.items["length"] - job.length) <= leeway(job.length))).any():
         raise wrong_length(job.length)
     fitted = fit_channel(drafts, pool.bases, job.length, job.channel, error_rate, job.threads)
-    error_rate = min(
-        float(fitted.rates.sum()), 1.3 * error_rate
-    )  # similar strands, not yet apart, inflate the fitted rate
+    # Similar strands, not yet apart, inflate the fitted rate.
+    error_rate = min(float(fitted.rates.sum()), 1.3 * error_rate)
     reach, goal = reach_of(job.length, error_rate), Goal(SETTLE, job.length, error_rate)
 
     if clusters is None:
@@ -88,7 +80,7 @@ def recover_part(pool: Pool, job: Job, clusters: Array | None = None) -> Part:
         job.starts.impose(strands)
         matches = _matches_to(strands, pool, matches["strand"])
     drafts, signatures = gather(strands, pool, matches, reach)
-    settle(strands, drafts, signatures, pool, goal._replace(error_rate=0.0), fitted.channel, job.threads)
+    settle(strands, drafts, signatures, pool, goal._replace(mixture_rate=0.0), fitted.channel, job.threads)
     restart_unsure(drafts, pool.bases, goal, fitted.channel, job.threads)
     of_all = np.zeros(everything, matches.dtype)
     of_all["strand"], of_all[own] = -1, matches
@@ -102,7 +94,7 @@ def _refine(
     seconds, split = strands.select(np.zeros(0, int)), np.zeros(0, np.int64)
     for number in range(_MOST_ROUNDS):
         before = len(strands)
-        strands = keep_merged(strands, matches, merge(strands, pool, matches, reach, goal.error_rate))
+        strands = keep_merged(strands, matches, merge(strands, pool, matches, reach, goal.mixture_rate))
         if number > 1 and before - len(strands) + len(seconds) <= _FEW_CHANGES * before:
             break
         strands = Strands.join([strands, seconds])
@@ -150,7 +142,8 @@ def _adopt_clusters(strands: Strands, pool: Pool, matches: Records, clusters: Ar
         (clusters * (len(strands) + 1) + matches["strand"])[matches["strand"] >= 0], return_counts=True
     )
     order, longest = np.argsort(counts, kind="stable"), np.zeros(clusters.max() + 1, np.int64)
-    longest[clusters[np.argsort(pool.lengths, kind="stable")]] = np.argsort(pool.lengths, kind="stable")
+    by_length = np.argsort(pool.lengths, kind="stable")
+    longest[clusters[by_length]] = by_length
     lengths = np.minimum(pool.lengths[longest], strands.width - 32)
     positions = np.minimum(pool.spans["start"][longest, None] + np.arange(strands.width), len(pool.bases.codes) - 1)
     own = Strands.of(pool.bases.codes[positions] & 3, lengths, strands.width)

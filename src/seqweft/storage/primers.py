@@ -5,12 +5,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from seqweft.consensus.pool import SHORTEST_READ, Pool, spans_of
 from seqweft.core.distance import LONGEST_PATTERN, advance_word
 from seqweft.core.jit import Array, Records, inline, kernel, record_type, routine
 from seqweft.core.parallel import ordered_map
 from seqweft.core.sequences import COMPLEMENTS, UNKNOWN
 from seqweft.errors import SeqweftError
-from seqweft.storage.pool import SHORTEST_READ, Pool, spans_of
 
 # A primer, or the reverse complement of a right one: so a payload follows it. Primer 2p + 1 is the right one of pair p.
 _PRIMER = record_type(equal=(np.int64, UNKNOWN + 1), length=np.int64)

@@ -5,13 +5,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from seqweft.consensus.pool import Pool
 from seqweft.core.distance import LONGEST_PATTERN
 from seqweft.core.jit import Array, Records, inline, kernel, record_type, routine
 from seqweft.core.sequences import UNKNOWN
 from seqweft.graph.debruijn import Graph, build_graph, locate, node_at, size_of
 from seqweft.graph.features import LinkInputs, edge_probabilities, link_inputs
 from seqweft.models.network import Network
-from seqweft.storage.pool import Pool
 
 # A unitig on a walk: `tried` has a bit for each of its edges that the search has taken.
 _STEP = record_type(unitig=np.int64, offset=np.int64, nodes_before=np.int64, cost=np.float64, tried=np.int64)
@@ -54,9 +54,10 @@ def choose_k(error_rate: float) -> int:
     return 15 if error_rate > 0.04 else 19 if error_rate > 0.02 else 21
 
 
-def pool_graph(pool: Pool, k: int) -> PoolGraph:
+def pool_graph(pool: Pool, k: int, raw: bool = False) -> PoolGraph:
+    """A `raw` graph is DNARetrace's: every k-mer and link, and no unitigs."""
     keys, offsets = kmer_keys(pool, k)
-    graph, path = build_graph(keys, 2, _NOISE)
+    graph, path = build_graph(keys, 1, 0.0, compact=False) if raw else build_graph(keys, 2, _NOISE)
     firsts, lasts = path[offsets[:-1]], path[offsets[1:] - 2]
     starts = np.bincount(np.concatenate([firsts[firsts >= 0], lasts[lasts >= 0] ^ 1]), minlength=2 * len(graph.keys))
     # Reads of a strand begin together. If those that pass a read's start hardly ever begin there too, it is no strand.

@@ -10,19 +10,20 @@ import numpy as np
 
 from seqweft.consensus.channel import Channel
 from seqweft.consensus.fitting import Fitted
+from seqweft.consensus.pool import SHORTEST_READ, Pool, read_pool, usable_reads
 from seqweft.core.jit import Array, Records
 from seqweft.core.parallel import available_cores, ordered_map
 from seqweft.core.sequences import LETTERS
 from seqweft.errors import SeqweftError
 from seqweft.io.reads import FilePath, list_files
-from seqweft.models.network import scorer_network
+from seqweft.models.network import Network, scorer_network
 from seqweft.storage.catalogue import MATCH, measure
 from seqweft.storage.confidence import exact_probabilities
 from seqweft.storage.length import LONGEST_STRAND, SHORTEST_STRAND, check_length, infer_length
 from seqweft.storage.pairs import read_pairs
 from seqweft.storage.part import GRAPH_BASES, Job, Part, reach_of, recover_part, wrong_length
-from seqweft.storage.pool import SHORTEST_READ, Pool, read_pool, usable_reads
 from seqweft.storage.primers import cut_payloads
+from seqweft.storage.profile import error_profile
 from seqweft.storage.starts import Starts, read_starts
 from seqweft.storage.strands import Strands, keep_merged, merge
 from seqweft.storage.survey import partition
@@ -47,6 +48,7 @@ class Group(NamedTuple):
     technology: str  # that the errors look like
     error_rates: tuple[float, ...]  # substitutions, insertions and deletions for each base
     foreign: int  # reads that were pieces of longer molecules
+    error_profile: Array | None = None  # [kind, position]: those three rates along the strand, if asked for
 
 
 @dataclass(frozen=True)
@@ -56,6 +58,7 @@ class Recovery:
     reads: int  # or pairs
     assignments: Array  # rows of read, strand; a read that holds several strands has several
     read_names: list[str] | None
+    fates: dict[str, int]  # how many reads went where
 
 
 def recover(
@@ -67,10 +70,11 @@ def recover(
     clustered: bool = False,
     starts: FilePath | Iterable[str] | None = None,
     scorer: str = "gnn",
-    model: FilePath | None = None,
+    model: FilePath | Network | None = None,
     channel: FilePath | None = None,
     threads: int | None = None,
     keep_names: bool = False,
+    profile: bool = False,
     progress: Callable[[int], object] = lambda reads: None,
 ) -> Recovery:
     """Recovers the strands of an oligo pool from its reads. docs/recovery.md describes the options."""
@@ -98,17 +102,27 @@ def recover(
 
     strands, groups, assignments = list[Strand](), [], [np.empty((0, 2), np.int64)]
     payloads = cut_payloads(pool, pairs, job.length, job.threads) if pairs and count else [pool][:count]
+    stages = np.zeros(pool.origins.max(initial=0) + 1, np.uint8)
     for pair, payload in enumerate(payloads):
         if not len(payload):
             raise SeqweftError(f"the primers {' and '.join(pairs[pair])} were found in no read")
-        found, owners, group = _recover_group(_usable(payload, job.length), job, clusters, bool(pairs), progress)
+        usable = _usable(payload, job.length)
+        np.maximum.at(stages, payload.origins[payload.lengths > 0], 1)
+        stages[usable.origins] = 2
+        found, owners, group = _recover_group(usable, job, clusters, bool(pairs), profile, progress)
         assignments.append(owners + np.array([0, len(strands)]))
         strands += (strand._replace(pair=pair) for strand in found)
         groups.append(group)
     order = sorted(range(len(strands)), key=lambda i: (-strands[i].probability, -strands[i].reads, strands[i].sequence))
     table = np.concatenate(assignments)
     table[:, 1] = np.argsort(order)[table[:, 1]] if order else 0
-    return Recovery([strands[i] for i in order], groups, count, table[np.argsort(table[:, 0], kind="stable")], names)
+    stages[table[:, 0]] = 3
+    _, unusable, unplaced, placed = np.bincount(stages, minlength=4).tolist()
+    foreign = min(unplaced, sum(group.foreign for group in groups))
+    fates = {"In a strand": placed, "Near no strand": unplaced - foreign, "Foreign": foreign}
+    fates |= {"Too short or long": unusable, "Without primers": count - unusable - unplaced - placed}
+    table = table[np.argsort(table[:, 0], kind="stable")]
+    return Recovery([strands[i] for i in order], groups, count, table, names, fates)
 
 
 def _cluster_numbers(pool: Pool, files: list[Path]) -> Array:
@@ -130,7 +144,7 @@ def _usable(pool: Pool, length: int) -> Pool:
 
 
 def _recover_group(
-    pool: Pool, job: Job, clusters: Array | None, oriented: bool, progress: Callable[[int], object]
+    pool: Pool, job: Job, clusters: Array | None, oriented: bool, profile: bool, progress: Callable[[int], object]
 ) -> tuple[list[Strand], Array, Group]:
     parts = partition(pool, GRAPH_BASES) if clusters is None else _whole_clusters(pool, clusters[pool.origins])
     described = bool(job.length or oriented or job.starts or clusters is not None)
@@ -178,7 +192,10 @@ def _recover_group(
     probabilities = exact_probabilities(strands, rate, job.starts is not None)
     if len(placed) < (1 - _MOSTLY) * (len(pool) - foreign) and probabilities.sum() < 1:
         raise wrong_length(job.length)
-    return _spell(strands, _turned(strands, pool, matches, oriented), probabilities), owners, group
+    turned = _turned(strands, pool, matches, oriented)
+    if profile:
+        group = group._replace(error_profile=error_profile(strands, turned, pool, matches, job.length))
+    return _spell(strands, turned, probabilities), owners, group
 
 
 def _whole_clusters(pool: Pool, clusters: Array) -> list[Array]:

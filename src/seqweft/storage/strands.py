@@ -7,12 +7,12 @@ import numpy as np
 from seqweft.consensus.channel import Channel
 from seqweft.consensus.mixtures import CONVINCING, evidence_of_second
 from seqweft.consensus.pile import MOST_READS
-from seqweft.consensus.polish import DRAFT, Drafts, Goal, polish
+from seqweft.consensus.polish import DRAFT, Drafts, Goal, leeway, polish
+from seqweft.consensus.pool import Pool, pool_of_rows
 from seqweft.core.jit import Array, Records, kernel, wide
+from seqweft.core.minimizers import SCRAMBLE
 from seqweft.storage.catalogue import MATCH, Reach, catalogue_of, find, find_earlier, find_or_found, measure
-from seqweft.storage.pool import Pool, pool_of_rows
 
-_SCRAMBLE = 0x2545F4914F6CDD1D
 _STRAINED = 12.0  # a strand whose reads want another length by this much is a damaged copy, if it has an original
 
 
@@ -69,7 +69,7 @@ def recruit(
     far = np.where(off <= reach.slack, matches["cost"] > reach.near * pool.lengths, matches["strand"] < 0)
     left = np.flatnonzero(far)[np.argsort(off[far], kind="stable")]
     founders = catalogue_of(
-        strands.as_pool().select(slice(0)), int(np.sum(7 * off[left] <= reach.length)), strands.width
+        strands.as_pool().select(slice(0)), int(np.sum(off[left] <= leeway(reach.length))), strands.width
     )
     again = find_or_found(founders, pool.select(left), reach)
     better = (again["strand"] >= 0) & (again["cost"] < matches["cost"][left])
@@ -89,7 +89,7 @@ def gather(strands: Strands, pool: Pool, matches: Records, reach: Reach) -> tupl
     counts = np.bincount(matches["strand"][placed], minlength=len(strands))
     firsts = np.cumsum(counts) - counts
     strands.items["member_count"], strands.items["first_member"] = counts, firsts
-    sums = np.concatenate([[0], np.cumsum(((order + 1) * _SCRAMBLE >> 20) * _SCRAMBLE)])
+    sums = np.concatenate([[0], np.cumsum(((order + 1) * SCRAMBLE >> 20) * SCRAMBLE)])
     signatures = sums[firsts + np.minimum(counts, MOST_READS)] - sums[firsts]
     return Drafts(strands.items, strands.codes, members, strands.qualities, np.zeros_like(strands.codes)), signatures
 

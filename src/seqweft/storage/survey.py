@@ -2,11 +2,11 @@
 
 import numpy as np
 
+from seqweft.consensus.pool import Pool
 from seqweft.core import simd
 from seqweft.core.distance import LONGEST_PATTERN
 from seqweft.core.jit import Array, Records, inline, kernel
 from seqweft.core.minimizers import ALL_RANKS, MINIMIZER, SketchScratch, sketch
-from seqweft.storage.pool import Pool
 
 _SURVEY_K, _BESIDE = 15, 8
 _TYPICAL_RATE = 0.03  # when too few reads overlap to tell

@@ -1,4 +1,4 @@
-"""A pool's reads in memory."""
+"""Reads in memory, as spans of shared bases."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass

@@ -1,0 +1,257 @@
+"""The experiments of the AGNES paper. Usage: python benchmarks/agnes.py [--quick] [PART...]
+
+Parts: classification, chaining, latency, noise, contexts, thresholds, ablations, folds, real.
+"""
+
+import time
+from functools import cache
+from itertools import product
+from typing import NamedTuple
+
+import agnes_data
+import numpy as np
+import torch
+import xgboost
+from common import DATA, QUICK, chr20, heading, main, row, scratch
+from scipy import stats
+from sklearn.metrics import precision_recall_fscore_support, roc_auc_score
+
+from seqweft.designs import CHAINER_DESIGNS
+from seqweft.learning.agnes import SeedClassifier
+from seqweft.learning.loop import export, fit, repeatable, tensors
+from seqweft.mapping import published
+from seqweft.mapping.published import PaperGraph, best_chain, confidence
+from seqweft.models.network import Network
+
+READS, GENOME, EPOCHS = (50, 200_000, 2) if QUICK else (1000, 5_000_000, 20)
+METHODS = ("Pure DP", "XGBoost + DP", "GNN + DP", "Hybrid", "Ensemble")
+LAYER, WIDTHS = CHAINER_DESIGNS["paper"]
+
+
+class Models(NamedTuple):
+    network: SeedClassifier
+    trees: xgboost.Booster
+
+
+@cache
+def split():
+    examples = agnes_data.simulated(READS, agnes_data.PAPER, GENOME, 42)
+    return examples[: READS * 64 // 100], examples[READS * 64 // 100 : READS * 8 // 10], examples[READS * 8 // 10 :]
+
+
+def labels_of(examples):
+    return np.concatenate([example.labels for example in examples])
+
+
+def graph_of(examples):
+    return PaperGraph.join([example.graph for example in examples])
+
+
+def tree_features(graph):
+    """78: a seed's own; the mean, least and most of its neighbours' and edges'; and position times quality."""
+    real = (graph.neighbours != np.arange(len(graph.nodes))[:, None])[:, :, None]
+    around = np.concatenate([graph.nodes[graph.neighbours], graph.edges], axis=2)
+    mean = (around * real).sum(axis=1) / np.maximum(real.sum(axis=1), 1)
+    least, most = np.where(real, around, 99).min(axis=1), np.where(real, around, -1).max(axis=1)
+    products = (graph.nodes[:, [0, 2], None] * graph.nodes[:, None, 5:8]).reshape(-1, 6)
+    return np.hstack([graph.nodes, mean, least, most, products], dtype=np.float32)
+
+
+def train_network(training, validation, layer=LAYER, widths=WIDTHS, dropout=0.3, sgd=False):
+    def batches(examples):
+        parts = (examples[at : at + 32] for at in range(0, len(examples), 32))
+        return [(tensors(graph_of(part)), torch.from_numpy(labels_of(part)).float()) for part in parts]
+
+    def loss(batch):
+        return torch.nn.functional.binary_cross_entropy_with_logits(model(**batch[0]), batch[1])
+
+    with repeatable(42):
+        model = SeedClassifier(published.NODE_FEATURES, layer, widths, dropout)
+        optimizer = torch.optim.SGD(model.parameters(), 0.05, 0.9) if sgd else None
+        fit(model, loss, batches(training), batches(validation), EPOCHS, 0.05 if sgd else 1e-3, optimizer=optimizer)
+    return model
+
+
+def train(training, validation):
+    trees = xgboost.XGBClassifier(n_estimators=100, max_depth=6, learning_rate=0.1, subsample=0.8, n_jobs=1)
+    trees.fit(tree_features(graph_of(training)), labels_of(training))
+    return Models(train_network(training, validation), trees.get_booster())
+
+
+@cache
+def trained():
+    return train(*split()[:2])
+
+
+def predict(models, examples):
+    """Each seed's probability, by the trees and by the network."""
+    graph = graph_of(examples)
+    with torch.no_grad():
+        return models.trees.inplace_predict(tree_features(graph)), models.network(**tensors(graph)).sigmoid().numpy()
+
+
+def chains(models, examples, threshold=0.7):
+    """For each method, whether each seed is in its read's chain."""
+    cuts, found = np.cumsum([len(example.labels) for example in examples])[:-1], []
+    for example, trees, network in zip(examples, *(np.split(p, cuts) for p in predict(models, examples)), strict=True):
+        hybrid = network if confidence(example.weights, network) > threshold else None
+        found.append([best_chain(example.weights, p) for p in (None, trees, network, hybrid, (trees + network) / 2)])
+    return dict(zip(METHODS, np.hstack(found), strict=True))
+
+
+def scores(labels, called):
+    return precision_recall_fscore_support(labels, called, average="binary", zero_division=0)[:3]
+
+
+def percent(*values):
+    return [f"{100 * value:.2f}" for value in values]
+
+
+def f1_by_read(examples, called):
+    """Its numerator and denominator for each read."""
+    owners, labels = graph_of(examples).owners, labels_of(examples)
+    return np.bincount(owners, 2 * (labels & called)), np.bincount(owners, labels.astype(int) + called)
+
+
+def classification():
+    heading("Seeds (table 2)", "Precision", "Recall", "F1", "Accuracy", "AUC")
+    labels = labels_of(split()[2])
+    for name, probabilities in zip(("XGBoost", "GNN"), predict(trained(), split()[2]), strict=True):
+        called = probabilities > 0.5
+        row(
+            name,
+            *percent(*scores(labels, called), np.mean(called == labels)),
+            f"{roc_auc_score(labels, probabilities):.4f}",
+        )
+
+
+def chain_table(title, examples):
+    heading(title, "Precision", "Recall", "F1", "95% interval", "FP", "FN", "McNemar's p, against pure DP")
+    labels, found = labels_of(examples), chains(trained(), examples)
+    draws = np.random.default_rng(0).integers(len(examples), size=(1000, len(examples)))
+    for method, called in found.items():
+        right, total = f1_by_read(examples, called)
+        interval = " to ".join(percent(*np.percentile(right[draws].sum(1) / total[draws].sum(1), [2.5, 97.5])))
+        differing = called != found["Pure DP"]
+        p = stats.binomtest(np.sum((called == labels)[differing]), differing.sum()).pvalue if differing.any() else 1.0
+        row(method, *percent(*scores(labels, called)), interval, np.sum(called & ~labels), np.sum(labels & ~called), p)
+
+
+def chaining():
+    chain_table("Chains (table 3)", split()[2])
+
+
+def latency():
+    """One read a call, on one thread, with the network in ONNX Runtime."""
+    heading("ms a read (table 4)", "Graph", "Features", "Inference", "Confidence", "DP", "Total")
+    models, test = trained(), split()[2]
+    with scratch() as folder:
+        export(models.network, tensors(graph_of(test[:2])), ["logits"], "seed_classifier", folder / "network")
+        session = Network("seed_classifier", folder / "network")
+
+    def by_network(graph):
+        return 1 / (1 + np.exp(-session.run(graph._asdict())[0]))
+
+    def by_trees(graph):
+        return models.trees.inplace_predict(tree_features(graph))
+
+    assert np.allclose(by_network(test[0].graph), predict(models, test[:1])[1], atol=1e-3)
+    scorers = (None, by_trees, by_network, by_network, lambda graph: (by_trees(graph) + by_network(graph)) / 2)
+    for method, scorer in zip(METHODS, scorers, strict=True):
+        stamps = []
+        for _, example in product(range(1 if QUICK else 15), test):
+            stamps.append(time.perf_counter())
+            weights = published.edge_weights(example.seeds)
+            stamps.append(time.perf_counter())
+            graph = scorer and published.paper_graph(example.seeds, weights, *example.lengths)
+            stamps.append(time.perf_counter())
+            probabilities = scorer and scorer(graph)
+            stamps.append(time.perf_counter())
+            sure = method != "Hybrid" or confidence(weights, probabilities) > 0.7
+            stamps.append(time.perf_counter())
+            best_chain(weights, probabilities if sure else None)
+            stamps.append(time.perf_counter())
+        stages = 1000 * np.diff(np.reshape(stamps, (-1, 6)))
+        row(method, *(f"{value:.3f}" for value in (*np.median(stages, axis=0), np.median(stages.sum(axis=1)))))
+
+
+def noise():
+    """Flipped labels change what is learned, and displaced seeds what is tested. Both are scored on the truth."""
+    heading("Noise: F1 (% of reads over 0.5)", *METHODS)
+    rng, (training, validation, test) = np.random.default_rng(1), split()
+    for kind, share in product(("labels flipped", "true seeds displaced"), (0.2,) if QUICK else (0.05, 0.1, 0.15, 0.2)):
+        if kind == "labels flipped":
+            flipped = [
+                one._replace(labels=one.labels ^ (rng.random(len(one.labels)) < share)) for one in training + validation
+            ]
+            models, examples = train(flipped[: len(training)], flipped[len(training) :]), test
+        else:
+            models, examples = trained(), [example.displaced(share, rng) for example in test]
+        parts = (f1_by_read(examples, called) for called in chains(models, examples).values())
+        row(
+            f"{share:.0%} of {kind}",
+            *(f"{100 * a.sum() / b.sum():.2f} ({100 * np.mean(a > b / 2):.0f})" for a, b in parts),
+        )
+
+
+def contexts():
+    heading("Chain F1 by context (table 5)", *METHODS)
+    for name, style in agnes_data.CONTEXTS.items():
+        examples = agnes_data.simulated(READS // 5, style, GENOME, 7)
+        row(
+            name, *percent(*(scores(labels_of(examples), called)[2] for called in chains(trained(), examples).values()))
+        )
+
+
+def thresholds():
+    heading("Threshold", "Reads that the network decides, %", "Precision", "Recall", "F1")
+    test = split()[2]
+    confidences = np.array([confidence(example.weights, predict(trained(), [example])[1]) for example in test])
+    for threshold in (0.1, 0.7, 0.9, 2.2, 2.3, 2.4, 3.0):
+        called = chains(trained(), test, threshold)["Hybrid"]
+        row(threshold, *percent(np.mean(confidences > threshold), *scores(labels_of(test), called)))
+
+
+def ablations():
+    heading("Ablation (table 6)", "Seed F1", "Chain F1")
+    labels = labels_of(split()[2])
+    without_edges = [
+        [one._replace(graph=one.graph._replace(edges=0 * one.graph.edges)) for one in part] for part in split()
+    ]
+    changes = {"GCN": {"layer": "gcn"}, "No dropout": {"dropout": 0}, "SGD": {"sgd": True}}
+    changes |= {"Two layers": {"widths": WIDTHS[:2]}, "Four layers": {"widths": (*WIDTHS, 128)}, "No edge features": {}}
+    for name in ("Hybrid", "No confidence selection", *changes):
+        training, validation, test = without_edges if name == "No edge features" else split()
+        models = (
+            trained()._replace(network=train_network(training, validation, **changes[name]))
+            if name in changes
+            else trained()
+        )
+        called = chains(models, test)["GNN + DP" if name == "No confidence selection" else "Hybrid"]
+        row(name, *percent(scores(labels, predict(models, test)[1] > 0.5)[2], scores(labels, called)[2]))
+
+
+def folds():
+    heading("Five folds", *METHODS)
+    examples, results = [example for part in split() for example in part], []
+    for fold in range(2 if QUICK else 5):
+        rest, test = [one for at, one in enumerate(examples) if at % 5 != fold], examples[fold::5]
+        found = chains(train(rest[: len(rest) * 4 // 5], rest[len(rest) * 4 // 5 :]), test)
+        results.append([100 * scores(labels_of(test), called)[2] for called in found.values()])
+    row("Chain F1", *(f"{np.mean(column):.2f} ± {np.std(column):.2f}" for column in zip(*results, strict=True)))
+
+
+def real():
+    """With the models of the simulated reads."""
+    sets = {"R10, bacterial": (DATA / "refs/r10_bact.fa.gz", "r10_bact")}
+    for name, (reference, reads) in (
+        sets if QUICK else sets | {"R9, human chr20": (chr20(), "r9_human_chr20")}
+    ).items():
+        examples = agnes_data.real(reference, DATA / f"reads/{reads}.fq.gz", READS // 2)
+        chain_table(f"{len(examples)} real reads: {name}", examples)
+
+
+if __name__ == "__main__":
+    torch.set_num_threads(1)
+    parts = (classification, chaining, latency, noise, contexts, thresholds, ablations, folds, real)
+    main(**{part.__name__: part for part in parts})

@@ -1,0 +1,100 @@
+"""One read's seeds and candidates, and how the mapper chose among them."""
+
+from collections.abc import Iterable
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+
+from seqweft.core.jit import Array, Records
+from seqweft.core.minimizers import ALL_RANKS, MINIMIZER, SketchScratch, sketch
+from seqweft.core.sequences import SLACK
+from seqweft.errors import SeqweftError
+from seqweft.io.fastx import Batch
+from seqweft.io.reads import make_batch, read_batches
+from seqweft.mapping.decision import MOST_NODES
+from seqweft.mapping.index import Index
+from seqweft.mapping.mapper import Mapper, prepare
+from seqweft.mapping.reference import LARGEST_REFERENCE, MIRROR, Reference
+from seqweft.mapping.search import RIVALS
+from seqweft.mapping.seed_graph import chain_features, node_counts, seed_graphs
+from seqweft.mapping.seeding import ANCHOR, LOOKUP, list_anchors, look_up
+
+_MOST_PLACES = 200  # of a seed that is shown
+
+
+class Candidate(NamedTuple):
+    runs: Records
+    scores: Array  # of each run: the network's probability that it is true if its chain is; or 1 / its occurrences
+    kept: Array  # whether each is in the final chain
+    chain_score: float
+    probability: float | None  # None where the seeds left no doubt
+
+
+class ReadExplanation(NamedTuple):
+    name: str
+    length: int
+    reference: Reference
+    seeds: Records
+    candidates: list[Candidate]  # in the order of plain chaining
+    chosen: int
+    asked: bool  # whether the scores are the network's
+    changed: bool
+    hits: Records  # as `map` reports them
+
+
+def positions_of(targets: Array) -> Array:
+    return np.where(targets < LARGEST_REFERENCE, targets, MIRROR - targets)
+
+
+def all_seeds(index: Index, codes: Array) -> Records:
+    """Every place of each of a read's minimizers, but for the most frequent ones, as anchors in read order."""
+    table, length = index.table, len(codes) - SLACK
+    seeds, lookups = np.empty(length, MINIMIZER), np.empty(length, LOOKUP)
+    count = sketch(codes, 0, length, table.k, table.window, ALL_RANKS, SketchScratch.create(), seeds)
+    look_up(table, seeds, count, lookups)
+    places = lookups["count"][:count]
+    places[places > _MOST_PLACES] = 0
+    anchors = np.empty(places.sum(), ANCHOR)
+    return anchors[: list_anchors(table, seeds, lookups, count, index.reference.size, anchors)]
+
+
+def find_record(files: Iterable[Path], name: str | None) -> Batch:
+    """The first of that name, or the very first."""
+    first = None
+    for batch in read_batches(files):
+        for record in range(batch.size):
+            first = first or batch.name(record)
+            if name in (None, batch.name(record)):
+                return make_batch([batch.sequence(record).encode()], [batch.name(record).encode()])
+    raise SeqweftError(f"no sequence is named {name!r}; the first is {first!r}" if first else "there is no sequence")
+
+
+def explain_read(mapper: Mapper, batch: Batch) -> ReadExplanation:
+    """The decision on the whole of a batch's only read. Parts that it leaves over get their own, which show as hits."""
+    hits, index, (reads, queries) = mapper.map(batch).hits, mapper.index, prepare(batch)
+    found, only = mapper.search(reads, queries), np.zeros(1, np.int64)
+    before = found._replace(chains=found.chains.copy(), runs=found.runs.copy())
+    decision = mapper.decide(found, reads)[0]
+    scores = 1 / before.runs["occurrences"]
+    if decision["asked"] and node_counts(before, only)[0] <= MOST_NODES:
+        features = chain_features(before, only, reads.planes, index.table.k, index.reference.size)
+        logits = mapper.network.run(seed_graphs(before, only, reads.planes, features)._asdict())[0]
+        scores = 1 / (1 + np.exp(-logits.clip(-30, 30)))
+    candidates = []
+    for rank, (old, new) in enumerate(zip(before.chains[:RIVALS], found.chains, strict=False)):
+        own, final = (slice(chain["first_run"], chain["first_run"] + chain["run_count"]) for chain in (old, new))
+        kept = np.isin(before.runs["read"][own], found.runs["read"][final])
+        probability = None if queries["sure"][0] else float(decision["probabilities"][rank])
+        candidates.append(Candidate(before.runs[own], scores[own], kept, float(old["score"]), probability))
+    return ReadExplanation(
+        batch.name(0),
+        int(batch.offsets[1]),
+        index.reference,
+        all_seeds(index, reads.codes),
+        candidates,
+        int(decision["rank"]),
+        bool(decision["asked"]),
+        bool(decision["changed"]),
+        hits,
+    )
