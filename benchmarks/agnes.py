@@ -23,14 +23,15 @@ from seqweft.mapping import published
 from seqweft.mapping.published import PaperGraph, best_chain, confidence
 from seqweft.models.network import Network
 
-READS, GENOME, EPOCHS = (50, 200_000, 2) if QUICK else (1000, 5_000_000, 20)
-METHODS = ("Pure DP", "XGBoost + DP", "GNN + DP", "Hybrid", "Ensemble")
+READS, GENOME, EPOCHS = (50, 200_000, 2) if QUICK else (1000, 5_000_000, 50)
+METHODS = ("Pure DP", "XGBoost + DP", "GNN + DP", "Hybrid", "Ensemble", "Cautious hybrid")
 LAYER, WIDTHS = CHAINER_DESIGNS["paper"]
 
 
 class Models(NamedTuple):
     network: SeedClassifier
     trees: xgboost.Booster
+    caution: float = 1.0  # divides the odds of a seed in the cautious hybrid
 
 
 @cache
@@ -57,7 +58,7 @@ def tree_features(graph):
     return np.hstack([graph.nodes, mean, least, most, products], dtype=np.float32)
 
 
-def train_network(training, validation, layer=LAYER, widths=WIDTHS, dropout=0.3, sgd=False):
+def train_network(training, validation, epochs=EPOCHS * 2 // 5 + 1, layer=LAYER, widths=WIDTHS, dropout=0.3, sgd=False):
     def batches(examples):
         parts = (examples[at : at + 32] for at in range(0, len(examples), 32))
         return [(tensors(graph_of(part)), torch.from_numpy(labels_of(part)).float()) for part in parts]
@@ -68,19 +69,23 @@ def train_network(training, validation, layer=LAYER, widths=WIDTHS, dropout=0.3,
     with repeatable(42):
         model = SeedClassifier(published.NODE_FEATURES, layer, widths, dropout)
         optimizer = torch.optim.SGD(model.parameters(), 0.05, 0.9) if sgd else None
-        fit(model, loss, batches(training), batches(validation), EPOCHS, 0.05 if sgd else 1e-3, optimizer=optimizer)
+        fit(model, loss, batches(training), batches(validation), epochs, 0.05 if sgd else 1e-3, optimizer=optimizer)
     return model
 
 
-def train(training, validation):
+def train(training, validation, **budget):
     trees = xgboost.XGBClassifier(n_estimators=100, max_depth=6, learning_rate=0.1, subsample=0.8, n_jobs=1)
     trees.fit(tree_features(graph_of(training)), labels_of(training))
-    return Models(train_network(training, validation), trees.get_booster())
+    models, labels = Models(train_network(training, validation, **budget), trees.get_booster()), labels_of(validation)
+    # The paper's hybrid gives up recall for precision. This one does so until 99.95% on the validation reads.
+    tried = [models._replace(caution=2.0**power) for power in range(1 if QUICK else 10)]
+    precise = (one for one in tried if scores(labels, chains(one, validation)["Cautious hybrid"])[0] >= 0.9995)
+    return next(precise, models)
 
 
 @cache
 def trained():
-    return train(*split()[:2])
+    return train(*split()[:2], epochs=EPOCHS)
 
 
 def predict(models, examples):
@@ -95,7 +100,9 @@ def chains(models, examples, threshold=0.7):
     cuts, found = np.cumsum([len(example.labels) for example in examples])[:-1], []
     for example, trees, network in zip(examples, *(np.split(p, cuts) for p in predict(models, examples)), strict=True):
         hybrid = network if confidence(example.weights, network) > threshold else None
-        found.append([best_chain(example.weights, p) for p in (None, trees, network, hybrid, (trees + network) / 2)])
+        cautious = None if hybrid is None else hybrid / (hybrid + models.caution * (1 - hybrid))
+        scored = (None, trees, network, hybrid, (trees + network) / 2, cautious)
+        found.append([best_chain(example.weights, probabilities) for probabilities in scored])
     return dict(zip(METHODS, np.hstack(found), strict=True))
 
 
@@ -157,7 +164,7 @@ def latency():
 
     assert np.allclose(by_network(test[0].graph), predict(models, test[:1])[1], atol=1e-3)
     scorers = (None, by_trees, by_network, by_network, lambda graph: (by_trees(graph) + by_network(graph)) / 2)
-    for method, scorer in zip(METHODS, scorers, strict=True):
+    for method, scorer in zip(METHODS[:-1], scorers, strict=True):
         stamps = []
         for _, example in product(range(1 if QUICK else 15), test):
             stamps.append(time.perf_counter())
@@ -213,14 +220,15 @@ def thresholds():
 
 
 def ablations():
+    """Like the other experiments that train many networks, with 21 epochs."""
     heading("Ablation (table 6)", "Seed F1", "Chain F1")
     labels = labels_of(split()[2])
     without_edges = [
         [one._replace(graph=one.graph._replace(edges=0 * one.graph.edges)) for one in part] for part in split()
     ]
-    changes = {"GCN": {"layer": "gcn"}, "No dropout": {"dropout": 0}, "SGD": {"sgd": True}}
+    changes = {"None": {}, "GCN": {"layer": "gcn"}, "No dropout": {"dropout": 0}, "SGD": {"sgd": True}}
     changes |= {"Two layers": {"widths": WIDTHS[:2]}, "Four layers": {"widths": (*WIDTHS, 128)}, "No edge features": {}}
-    for name in ("Hybrid", "No confidence selection", *changes):
+    for name in ("No confidence selection", *changes):
         training, validation, test = without_edges if name == "No edge features" else split()
         models = (
             trained()._replace(network=train_network(training, validation, **changes[name]))

@@ -39,7 +39,7 @@ class Unexported(Network):
         super().__init__("")
         self.model = model
 
-    def run(self, inputs):
+    def run(self, inputs, *shapes):
         with torch.no_grad():
             return [self.model(**{name: torch.from_numpy(array) for name, array in inputs.items()}).numpy()]
 

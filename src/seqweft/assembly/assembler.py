@@ -1,6 +1,6 @@
 """From files of reads to contigs."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from seqweft.assembly.checkpoint import Checkpoint
-from seqweft.assembly.correction import BREAK, LONGEST_READ, Corrected, correct
+from seqweft.assembly.correction import BREAK, LONGEST_USED, Corrected, correct
 from seqweft.assembly.layout import Draft, lay_out
 from seqweft.assembly.markers import Marked, number_markers, sketch_reads, solid_markers, thin_out
 from seqweft.assembly.output import FILES, Assembly, Contig, write_assembly
@@ -19,7 +19,8 @@ from seqweft.core.parallel import available_cores
 from seqweft.core.sequences import LETTERS, SLACK
 from seqweft.errors import SeqweftError
 from seqweft.io.atomic import check_folder
-from seqweft.io.reads import FilePath, list_files, read_batches
+from seqweft.io.fastx import Batch
+from seqweft.io.reads import LONGEST_READ, FilePath, list_files, read_batches
 from seqweft.mapping.reference import Reference
 from seqweft.models.network import Network, scorer_network
 
@@ -34,6 +35,7 @@ class Technology:
 TECHNOLOGIES = {"hifi": Technology(21, 0.75, ("map-hifi",) * 2), "ont": Technology(15, 0.25, ("map-ont",) * 3)}
 _SHORTEST_READ = 1000
 _LEAST_DEPTH, _LEAST_SURVIVAL = 5, 0.3
+MOST_BASES = 50_000_000_000  # of reads; the graph numbers their markers in 30 bits
 _AROUND = 100_000  # bases
 _LARGE_INPUT = 1_000_000_000  # bases; its genome needs longer markers
 
@@ -42,6 +44,14 @@ def find_technology(preset: str) -> Technology:
     if preset not in TECHNOLOGIES:
         raise SeqweftError(f"preset {preset!r} does not exist; choose from {', '.join(TECHNOLOGIES)}")
     return TECHNOLOGIES[preset]
+
+
+def _limited(batches: Iterable[Batch]) -> Iterator[Batch]:
+    bases = 0
+    for batch in batches:
+        if (bases := bases + int(batch.offsets[-1])) > MOST_BASES:
+            raise SeqweftError(f"the reads have more bases than the limit of {MOST_BASES:,}; give a sample of them")
+        yield batch
 
 
 def _long_enough(reads: Pool) -> Pool:
@@ -53,7 +63,7 @@ def _long_enough(reads: Pool) -> Pool:
             f"the reads are too short: most have about {np.median(reads.lengths):.0f} bases, "
             f"and assembly needs {_SHORTEST_READ:,}"
         )
-    usable.spans["length"] = np.minimum(usable.lengths, LONGEST_READ)
+    usable.spans["length"] = np.minimum(usable.lengths, LONGEST_USED)
     return usable
 
 
@@ -138,7 +148,9 @@ def assemble(
         folder, [*files, *([network.path] if network and network.path else [])], f"{preset} {scorer}"
     )
     progress("reading")
-    chosen = choose_reads(pool_of_batches(read_batches(files, qualities=True)), technology, threads)
+    chosen = choose_reads(
+        pool_of_batches(_limited(read_batches(files, qualities=True, longest=LONGEST_READ))), technology, threads
+    )
     draft, done = checkpoint.load()
     if draft:
         progress("resuming an interrupted run")

@@ -21,7 +21,7 @@ _BIN = 32  # bases, for depth
 _SAME_PLACE, _SAME_DIAGONAL = 60, 150
 _FEWEST_SHARED, _MOST_UNSHARED = 4, 14  # markers of an overlap, and at either end of it
 _POSITION_BITS = 21
-LONGEST_READ = (1 << _POSITION_BITS - 1) - 1
+LONGEST_USED = (1 << _POSITION_BITS - 1) - 1
 _CHUNK = 512
 _MOST_ANCHORS = 1 << 20
 
@@ -56,7 +56,7 @@ def _list_anchors(marked: Marked, index: Occurrences, read: int, anchors: Array)
         for at in index.indexes[start:end]:
             other, reverse = index.owners[at], (marked.markers[at] ^ marked.markers[own]) & 1
             position = index.spans[other].length - 1 - marked.positions[at] if reverse else marked.positions[at]
-            anchors[count] = (2 * other + reverse) << _POSITION_BITS | marked.positions[own] - position + LONGEST_READ
+            anchors[count] = (2 * other + reverse) << _POSITION_BITS | marked.positions[own] - position + LONGEST_USED
             count += other != read
     sort_keys(anchors, count)
     return count
@@ -95,12 +95,12 @@ def _lay(
 ) -> int:
     """Follows an oriented other read along this one, from one shared marker to the next.
 
-    Without `vote`, returns the diagonal where it begins if they overlap to their ends, and otherwise LONGEST_READ.
+    Without `vote`, returns the diagonal where it begins if they overlap to their ends, and otherwise LONGEST_USED.
     With it, adds its votes and depth and returns the new number of ballots.
     """
     first, last = marked.offsets[other >> 1], marked.offsets[(other >> 1) + 1]
     shared = unshared = inside = 0
-    start, found_at, margin = LONGEST_READ, 0, spread
+    start, found_at, margin = LONGEST_USED, 0, spread
     low = max(diagonal, 0)
     for step in range(last - first):
         at = last - 1 - step if other & 1 else first + step
@@ -119,7 +119,7 @@ def _lay(
             diagonal, found_at, margin = int(scratch.ballots[ballot].position) - own_position, own_position, 0
             start, shared, unshared = start if shared else diagonal, shared + 1, 0
         if not vote and unshared > _MOST_UNSHARED:
-            return LONGEST_READ
+            return LONGEST_USED
         if vote and ballot >= 0:
             entry = scratch.ballots[ballot]
             entry.votes += 1
@@ -127,7 +127,7 @@ def _lay(
         elif vote and 0 <= position < length:
             count = _open_ballot(scratch, count, marker, position, False)
     if not vote:
-        return start if shared >= _FEWEST_SHARED and shared + 0.5 >= likeness * inside else LONGEST_READ
+        return start if shared >= _FEWEST_SHARED and shared + 0.5 >= likeness * inside else LONGEST_USED
     for at in range(low // _BIN, min(size + diagonal, length) // _BIN + 1):
         scratch.depths[at] += 1
     return count
@@ -151,13 +151,13 @@ def _collect_votes(marked: Marked, index: Occurrences, read: int, scratch: _Scra
     for key in scratch.order[:overlaps]:
         lowest, highest = anchors[key & 0xFFFFFFFF], anchors[(key & 0xFFFFFFFF) - (key >> 32) - 1]
         other, spread = lowest >> _POSITION_BITS, (highest - lowest) // 2
-        diagonal, size = (lowest & (1 << _POSITION_BITS) - 1) - LONGEST_READ + spread, index.spans[other >> 1].length
+        diagonal, size = (lowest & (1 << _POSITION_BITS) - 1) - LONGEST_USED + spread, index.spans[other >> 1].length
         thinnest = index.voters
         for at in range(max(diagonal, 0) // _BIN + 4, min(size + diagonal, length) // _BIN - 3):
             thinnest = min(thinnest, scratch.depths[at])
         if thinnest < index.voters:
             diagonal = _lay(marked, other, size, diagonal, spread, length, False, index.likeness, scratch, count)
-            if diagonal != LONGEST_READ:
+            if diagonal != LONGEST_USED:
                 count = _lay(marked, other, size, diagonal, 0, length, True, 0.0, scratch, count)
     return count
 

@@ -33,6 +33,7 @@ seed_option = click.option(
 device_option = click.option(
     "--device", default="auto", metavar="NAME", help="cpu, cuda, cuda:1 and so on.  [default: a GPU if there is one]"
 )
+scheduler_option = click.option("--scheduler", metavar="ADDRESS", help="Run the batches on this Dask cluster.")
 force_option = click.option("--force", is_flag=True, help="Replace earlier results in it.")
 network_option = click.option(
     "--architecture",

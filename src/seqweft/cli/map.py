@@ -17,6 +17,7 @@ from seqweft.cli.common import (
     quiet_option,
     report_options,
     say,
+    scheduler_option,
     threads_option,
     write_reports,
 )
@@ -61,6 +62,7 @@ class MapCommand(click.Command):
 @click.option("--sort", is_flag=True, help="Sort and index the BAM.")
 @click.option("-d", "saved_index", type=PATH, help="Save the index here; it can then stand in for REFERENCE.")
 @report_options
+@scheduler_option
 @threads_option
 @quiet_option
 @click.option(
@@ -118,11 +120,12 @@ def map_command(
 
     READS are FASTA or FASTQ files, plain or compressed; BAM files; folders of them; or - for standard input.
     """
+    from seqweft.core.cluster import open_cluster
     from seqweft.io.atomic import check_outputs
     from seqweft.io.reads import list_files
     from seqweft.mapping.index import open_index
     from seqweft.mapping.mapper import Mapper
-    from seqweft.mapping.pipeline import map_files
+    from seqweft.mapping.pipeline import SharedMapper, map_files
 
     if not reads and not saved_index:
         raise click.UsageError("give READS to map (- for standard input), or -d to save an index")
@@ -134,17 +137,19 @@ def map_command(
     options = _options(given, output.style)
     files = list_files(reads)
     check_outputs([output.path, saved_index, given["report"], given["summary"]], [reference, options.model, *files])
-    index = open_index(reference, given["preset"], given["k"], given["window"], threads)
-    if saved_index:
-        index.save(saved_index)
-    if not reads:
-        say(f"indexed {index.reference.contig_lengths().sum():,} bases in {time.monotonic() - started:.1f} s", quiet)
-        return
-    mapper = Mapper(index, options)
-    with progress_bar("reads", quiet) as advance:
-        totals = map_files(
-            mapper, files, output, threads, max(given["batch_bytes"], 1), lambda added: advance(added.reads)
-        )
+    with open_cluster(given["scheduler"] if reads else None) as cluster:
+        index = open_index(reference, given["preset"], given["k"], given["window"], threads)
+        if saved_index:
+            index.save(saved_index)
+        if not reads:
+            say(
+                f"indexed {index.reference.contig_lengths().sum():,} bases in {time.monotonic() - started:.1f} s", quiet
+            )
+            return
+        mapper, batch_bytes = Mapper(index, options), max(given["batch_bytes"], 1)
+        remote = (cluster, SharedMapper.of(mapper, saved_index or reference)) if cluster else None
+        with progress_bar("reads", quiet) as advance:
+            totals = map_files(mapper, files, output, threads, batch_bytes, lambda added: advance(added.reads), remote)
     write_reports(
         given["report"], given["summary"], "mapping_report", totals, index.reference, options.align, [*reads, reference]
     )

@@ -13,6 +13,7 @@ from seqweft.cli.common import (
     quiet_option,
     report_options,
     say,
+    scheduler_option,
     scorer_option,
     threads_option,
     write_reports,
@@ -38,6 +39,7 @@ from seqweft.cli.common import (
 @click.option("--model", type=PATH, help="A network from `seqweft train linker`.")
 @click.option("--channel", type=PATH, help="An error model from `seqweft train channel`.")
 @report_options
+@scheduler_option
 @threads_option
 @quiet_option
 def recover_command(

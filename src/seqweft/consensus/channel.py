@@ -61,6 +61,8 @@ class Channel(NamedTuple):
                 with np.load(file) as arrays:
                     shares, steps = arrays["class_shares"], arrays["steps"]
                     table = np.where(steps < 255, np.exp(steps / -16), 0).reshape(len(shares), CONTEXTS, ROW)
+                    if steps.dtype != np.uint8 or shares.ndim != 1 or not 0 <= shares.min() < shares.sum() * 2 < 4:
+                        raise ValueError("not probabilities")
             except Exception as error:  # NumPy, zipfile and zlib each have their own
                 raise SeqweftError(f"{path}: is not a channel model, or is damaged") from error
         return cls._from_table(_normalised(table.reshape(len(shares), CONTEXTS, -1, 4)).reshape(table.shape), shares)

@@ -1,8 +1,13 @@
 """Reads in memory, as spans of shared bases."""
 
+import io
+import mmap
 from collections.abc import Iterable
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
+from tempfile import TemporaryFile
+from typing import IO
 
 import numpy as np
 
@@ -10,10 +15,12 @@ from seqweft.consensus.hmm import LONGEST
 from seqweft.consensus.pile import MEMBER, Bases
 from seqweft.core.jit import Array, Records, kernel
 from seqweft.core.sequences import SLACK, UNKNOWN, copy_bases, encode
+from seqweft.errors import SeqweftError
 from seqweft.io.fastx import Batch
-from seqweft.io.reads import read_batches
+from seqweft.io.reads import LONGEST_READ, read_batches
 
 SHORTEST_READ = 24
+MOST_POOLED = 1_000_000_000  # reads; partitioning numbers them in 30 bits
 _NO_QUALITIES = np.empty(0, np.uint8)
 
 
@@ -84,25 +91,39 @@ def _gather(bases: Bases, spans: Records, out: Bases) -> None:
         at += span.length
 
 
-def pool_of_batches(batches: Iterable[Batch], names: list[str] | None = None) -> Pool:
-    """Appends the reads' names to `names`, if given. A read without qualities gets 0 for each base."""
-    codes, qualities, lengths, scored = bytearray(), bytearray(), [np.empty(0, np.int64)], False
-    for batch in batches:
-        size = int(batch.offsets[-1])
-        lengths.append(np.diff(batch.offsets))
-        if len(batch.qualities) and (present := batch.qualities[batch.offsets[:-1]] * (lengths[-1] > 0) > 0).any():
-            qualities += bytes(len(codes) - len(qualities))
-            qualities += ((batch.qualities[:size] - 33) * np.repeat(present, lengths[-1])).data
-            scored = True
-        codes += encode(batch.text)[:size].data
-        if names is not None:
-            names += map(batch.name, range(batch.size))
-    codes += bytes([UNKNOWN]) * SLACK
-    qualities += bytes((len(codes) - len(qualities)) * scored)
+def pool_of_batches(batches: Iterable[Batch], names: list[str] | None = None, on_disk: bool = False) -> Pool:
+    """Appends the reads' names to `names`, if given. A read without qualities gets 0 for each base.
+
+    `on_disk` keeps the bases in temporary files, so that they need not fit in memory.
+    """
+    lengths, count, scored = [np.empty(0, np.int64)], 0, False
+    with ExitStack() as files:
+        codes, qualities = (files.enter_context(TemporaryFile()) if on_disk else io.BytesIO() for _ in range(2))
+        for batch in batches:
+            size, count = int(batch.offsets[-1]), count + batch.size
+            if count > MOST_POOLED:
+                raise SeqweftError(f"there are more reads than the limit of {MOST_POOLED:,}")
+            lengths.append(np.diff(batch.offsets))
+            if len(batch.qualities) and (present := batch.qualities[batch.offsets[:-1]] * (lengths[-1] > 0) > 0).any():
+                scores, scored = batch.qualities[:size] - 33, True
+                qualities.seek(codes.tell())
+                qualities.write((scores if present.all() else scores * np.repeat(present, lengths[-1])).data)
+            codes.write(encode(batch.text)[:size].data)
+            if names is not None:
+                names += map(batch.name, range(batch.size))
+        qualities.seek(codes.tell())
+        qualities.write(bytes(SLACK * scored))
+        codes.write(bytes([UNKNOWN]) * SLACK)
+        bases = Bases(_contents(codes), _contents(qualities) if scored else _NO_QUALITIES)
     spans = spans_of(np.concatenate(lengths))
-    return Pool(Bases(np.frombuffer(codes, np.uint8), np.frombuffer(qualities, np.uint8)), spans, np.arange(len(spans)))
+    return Pool(bases, spans, np.arange(len(spans)))
 
 
-def read_pool(paths: Iterable[Path], names: list[str] | None = None) -> Pool:
+def _contents(file: IO[bytes]) -> Array:
+    file.flush()
+    return np.frombuffer(file.getbuffer() if isinstance(file, io.BytesIO) else mmap.mmap(file.fileno(), 0), np.uint8)
+
+
+def read_pool(paths: Iterable[Path], names: list[str] | None = None, on_disk: bool = False) -> Pool:
     """A row of `=` in a file of bare lines comes as a read of length 0."""
-    return pool_of_batches(read_batches(paths, qualities=True, bare_lines=True), names)
+    return pool_of_batches(read_batches(paths, qualities=True, bare_lines=True, longest=LONGEST_READ), names, on_disk)

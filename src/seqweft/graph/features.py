@@ -117,7 +117,7 @@ def edge_probabilities(graph: Graph, whole: LinkInputs, network: Network, thread
     """That each edge is true; 1 for those with no branch near."""
 
     def score(batch: Neighbourhood) -> tuple[Array, Array]:
-        return batch.edges, network.run(batch.inputs._asdict())[0][: len(batch.edges)]
+        return batch.edges, network.run(batch.inputs._asdict(), batch.inputs.sources.shape)[0][: len(batch.edges)]
 
     probabilities = np.ones(len(whole.edges))
     for edges, logits in ordered_map(score, neighbourhoods(graph, whole), threads):

@@ -1,19 +1,29 @@
 """SAM and BAM through htslib: reads in, records out."""
 
+import fcntl
 import os
 import shutil
+import subprocess
+import sys
 import tempfile
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, nullcontext, suppress
 from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple
+from typing import IO, Any, BinaryIO, NamedTuple
 
-from seqweft.core.sequences import COMPLEMENTS
 from seqweft.errors import SeqweftError
 from seqweft.io.atomic import atomic_path
 
 SIGNATURES = (b"BAM\1", b"@HD\t", b"@SQ\t", b"@PG\t", b"@RG\t", b"@CO\t")
+_SAMTOOLS = """
+import sys, pysam
+try:
+    output = {"save_stdout": "/dev/stdout"} if sys.argv[1] == "view" else {}
+    getattr(pysam, sys.argv[1])(*sys.argv[2:], **output)
+except pysam.SamtoolsError as error:
+    sys.exit(str(error.value).rpartition("stderr=")[2])
+"""
 _LONGEST_FOR_BAI = 1 << 29
 _LEVEL = 1  # of compression: higher levels take several times as long, and base qualities hardly shrink
 
@@ -70,79 +80,75 @@ def _relay(start: bytes, rest: BinaryIO, failures: list[Exception]) -> BinaryIO:
     return open(outlet, "rb")
 
 
-def inherited_header(file: Alignments) -> list[str]:
-    return [line for line in str(file.header).splitlines() if line.startswith(("@RG", "@PG", "@CO"))]
-
-
-def as_fastq(file: Alignments) -> Iterator[bytes]:
-    """Each read once, as it was sequenced, with its tags as the comment. A read without qualities comes as FASTA."""
-    for record in file.records:
-        if record.is_secondary or record.is_supplementary:
-            continue
-        name, _, _, _, _, cigar, _, _, _, bases, qualities, *tags = record.to_string().encode().split(b"\t")
-        if b"H" in cigar:  # the modified bases were counted along the whole read
-            tags = [tag for tag in tags if tag[:2] not in (b"MM", b"ML", b"Mm", b"Ml")]
-        if record.is_reverse:
-            bases, qualities = bases.translate(COMPLEMENTS)[::-1], qualities[::-1]
-        header = b"\t".join([name, *tags])
-        yield (
-            b">%s\n%s\n" % (header, bases.strip(b"*"))
-            if qualities == b"*"
-            else b"@%s\n%s\n+\n%s\n" % (header, bases, qualities)
+@contextmanager
+def _samtools(arguments: list[str], failure: str, **pipes: Any) -> Iterator[Any]:
+    """pysam's own samtools, in another process, since pysam holds the GIL for every record. Yields the open pipe."""
+    with tempfile.TemporaryFile() as log:
+        # In a session of its own, Ctrl-C reaches only us, and we end it.
+        process = subprocess.Popen(
+            [sys.executable, "-Pc", _SAMTOOLS, *arguments], stderr=log, start_new_session=True, **pipes
         )
+        pipe, finished = process.stdin or process.stdout, False
+        assert pipe
+        with suppress(
+            OSError, AttributeError
+        ):  # a larger pipe, where there is one, spares most switches between the two
+            fcntl.fcntl(pipe, fcntl.F_SETPIPE_SZ, 1 << 20)
+        try:
+            with suppress(BrokenPipeError) if process.stdin else nullcontext():
+                yield pipe
+                finished = bool(process.stdin) or not pipe.read(1)
+                pipe.close()
+            if (finished or process.stdin) and process.wait():
+                log.seek(0)
+                cause = log.read(2000).decode(errors="replace").strip() or f"samtools ended with {process.returncode}"
+                raise SeqweftError(f"{failure} ({cause.splitlines()[0]})")
+        finally:
+            process.kill()
+            process.wait()
+            with suppress(BrokenPipeError):
+                pipe.close()
 
 
 @contextmanager
-def open_bam(path: Path, header: bytes, sort: bool, threads: int) -> Iterator[Callable[[memoryview], None]]:
-    """A function that writes SAM lines to a BAM file. With `sort` the file is then sorted and indexed."""
-    import pysam
+def open_sam_text(path: Path, name: str, start: bytes, rest: BinaryIO) -> Iterator[tuple[list[str], BinaryIO]]:
+    """The header lines that outlive a new alignment, and each read's primary record as SAM."""
+    failures: list[Exception] = []
+    arguments, damaged = (
+        ["view", "--no-PG", "-h", "-F0x900", "-@1", "-"],
+        f"{name}: this SAM or BAM is truncated or damaged",
+    )
+    with open(path, "rb") if path.is_file() else _relay(start, rest, failures) as source:
+        if path.is_file() and start.startswith(SIGNATURES[0]):
+            with open_alignments(path, name, start, rest):  # which alone misses the block that ends a BAM file
+                pass
+        with _samtools(arguments, damaged, stdin=source, stdout=subprocess.PIPE) as lines:
+            header = []
+            while lines.peek(1)[:1] == b"@":
+                header.append(lines.readline().decode(errors="replace").rstrip("\r\n"))
+            yield [line for line in header if line.startswith(("@RG", "@PG", "@CO"))], lines
+    if failures:
+        raise SeqweftError(f"{damaged} ({failures[0]})")
 
-    pysam.set_verbosity(0)
-    parsed = pysam.AlignmentHeader.from_text(header.decode())
 
-    @contextmanager
-    def writer(target: Path, level: int) -> Iterator[Callable[[memoryview], None]]:
-        options = [f"level={level}"]
-        with pysam.AlignmentFile(str(target), "wb", header=parsed, threads=threads, format_options=options) as file:
-
-            def write(text: memoryview) -> None:
-                for line in str(text, "utf-8", "replace").split("\n")[:-1]:
-                    try:
-                        record = pysam.AlignedSegment.fromstring(line, parsed)
-                    except ValueError as error:
-                        raise SeqweftError(
-                            f"read {line.split()[0]!r} has a name or tag that BAM cannot hold"
-                        ) from error
-                    file.write(record)
-
-            yield write
-
-    if not sort:
-        with atomic_path(path) as partial, writer(partial, _LEVEL) as write:
-            yield write
-        return
-    kind = "csi" if max(parsed.lengths) >= _LONGEST_FOR_BAI else "bai"
-    with (
-        atomic_path(path.with_name(f"{path.name}.{kind}")) as index,
-        atomic_path(path) as partial,
-        tempfile.TemporaryDirectory(prefix=f".{path.name}.", dir=partial.parent) as folder,
-    ):
-        unsorted = Path(folder, "unsorted.bam")
-        with writer(unsorted, 0) as write:
-            yield write
-        try:
-            pysam.sort(
-                "--no-PG",
-                f"-l{_LEVEL}",
-                f"-@{threads - 1}",
-                "-m256M",
-                "-Obam",
-                "-T",
-                f"{folder}/part",
-                "-o",
-                str(partial),
-                str(unsorted),
-            )
-            pysam.index(f"--{kind}", f"-@{threads - 1}", "-o", str(index), str(partial))
-        except pysam.SamtoolsError as error:
-            raise SeqweftError(f"{path}: sorting failed: {error}") from error
+@contextmanager
+def open_bam(path: Path, sort: bool, longest_contig: int, threads: int) -> Iterator[IO[bytes]]:
+    """A file to write SAM to, which becomes BAM. With `sort` that is sorted and indexed."""
+    shared, failure = ["--no-PG", f"-@{threads - 1}", f"-Obam,level={_LEVEL}"], f"{path}: could not be written as BAM"
+    with ExitStack() as files:
+        if sort:
+            kind = "csi" if longest_contig >= _LONGEST_FOR_BAI else "bai"
+            index = files.enter_context(atomic_path(path.with_name(f"{path.name}.{kind}")))
+        partial = files.enter_context(atomic_path(path))
+        if not sort:
+            output = files.enter_context(partial.open("wb"))
+            yield files.enter_context(_samtools(["view", *shared, "-"], failure, stdin=subprocess.PIPE, stdout=output))
+            return
+        folder = files.enter_context(tempfile.TemporaryDirectory(prefix=f".{path.name}.", dir=partial.parent))
+        arguments = ["sort", *shared, "-m256M", "-T", f"{folder}/part", "-o", str(partial), "-"]
+        with _samtools(arguments, failure, stdin=subprocess.PIPE) as file:
+            yield file
+        with _samtools(
+            ["index", f"--{kind}", shared[1], "-o", str(index), str(partial)], failure, stdout=subprocess.PIPE
+        ):
+            pass

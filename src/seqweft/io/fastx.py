@@ -55,7 +55,7 @@ class Batch(NamedTuple):
 
 
 @inline
-def _line_end(source: Array, at: int) -> int:
+def line_end(source: Array, at: int) -> int:
     while True:
         letters = simd.load(source, at)
         ends = simd.to_bits((letters == _NEWLINE) | (letters == _RETURN))
@@ -129,7 +129,7 @@ def split_records(source: Array, final: bool, out: Batch) -> tuple[int, int, int
         kind = source[at]
         if kind != _FASTA and kind != _FASTQ:
             return Outcome.NO_HEADER.value, count, at
-        header_end = _line_end(source, at)
+        header_end = line_end(source, at)
         name = name_end = _skip_space(source, at + 1, header_end)
         while source[name_end] > _SPACE:
             name_end += 1
@@ -145,7 +145,7 @@ def split_records(source: Array, final: bool, out: Batch) -> tuple[int, int, int
             out.qualities[out.offsets[count]] = 0
         complete = kind == _FASTA
         if kind == _FASTQ and at < end:
-            at, scored = _copy_qualities(source, _line_end(source, at), end, out.qualities, out.offsets[count], filled)
+            at, scored = _copy_qualities(source, line_end(source, at), end, out.qualities, out.offsets[count], filled)
             complete = scored == filled
             if scored > filled or (at < end and not complete):
                 return Outcome.BAD_QUALITIES.value, count, at

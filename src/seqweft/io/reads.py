@@ -7,7 +7,7 @@ import zlib
 from codecs import BOM_UTF8, BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
-from itertools import accumulate, chain, islice
+from itertools import accumulate, chain
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
@@ -22,10 +22,13 @@ from seqweft.errors import SeqweftError
 from seqweft.io import bam
 from seqweft.io.atomic import STANDARD_STREAM
 from seqweft.io.fastx import Batch, Outcome, split_records
+from seqweft.io.lines import lines_as_fasta, sam_as_fastq
 
 FilePath = str | os.PathLike[str]
 BATCH_BYTES = 4 << 20
 BATCH_RECORDS = 8192
+LONGEST_READ = 100_000_000
+LARGEST_CONTIG = (1 << 31) - 1  # SAM's limit
 _SEQUENCE_FILE = re.compile(r"[^.].*\.(fa|fasta|fna|fas|fq|fastq|bam)(\.(gz|bgz|bz2|xz))?", re.IGNORECASE)
 # Up to ten lines of words above the first header; a line that could be bases is never skipped.
 _TITLE = re.compile(rb"(?:(?![>@]|[A-Za-z]{12}|[ACGTNacgtn]+\s*[\r\n])[^\r\n\0]{0,300}(?:\r\n?|\n)){1,10}?(?=[>@])")
@@ -79,11 +82,16 @@ class ReadFile(NamedTuple):
 
 @contextmanager
 def open_reads(
-    path: Path, qualities: bool = False, batch_bytes: int = BATCH_BYTES, bare_lines: bool = False
+    path: Path,
+    qualities: bool = False,
+    batch_bytes: int = BATCH_BYTES,
+    bare_lines: bool = False,
+    longest: int = LARGEST_CONTIG,
 ) -> Iterator[ReadFile]:
     """FASTA, FASTQ, SAM or BAM, whichever the content says. The batches depend on nothing but the file.
 
     With `bare_lines` it may also hold a read a line, named by its line's number; a row of `=` is an empty read.
+    A sequence far over `longest` is refused before it is read whole.
     """
     name = display_name(path)
     with open_input(path) as stream:
@@ -94,44 +102,52 @@ def open_reads(
         if start.startswith(b"CRAM"):
             raise SeqweftError(f"{name}: CRAM is not read; convert it with `samtools view -b`")
         if start.startswith(bam.SIGNATURES):
-            with bam.open_alignments(path, name, start, stream) as file:
-                yield ReadFile(
-                    bam.inherited_header(file), _from_records(bam.as_fastq(file), name, qualities, batch_bytes)
-                )
-        elif bare_lines and _BARE_LINES.search(start) and not re.search(rb"(^|[\r\n])[>@]", start):
-            yield ReadFile([], _from_records(_lines_as_fasta(start, stream, name), name, qualities, batch_bytes))
+            with bam.open_sam_text(path, name, start, stream) as (header, lines):
+                yield ReadFile(header, _from_sam(lines, name, qualities, batch_bytes))
+        elif bare_lines and (first := _BARE_LINES.search(start)) and not re.search(rb"(^|[\r\n])[>@]", start):
+            blocks = _whole_lines(start[first.start() :], stream, name, batch_bytes, longest)
+            yield ReadFile([], _from_lines(blocks, len(start[: first.start()].splitlines()), name, qualities))
         else:
             title = _TITLE.match(start)
-            yield ReadFile([], _from_stream(start[title.end() if title else 0 :], stream, name, qualities, batch_bytes))
+            start = start[title.end() if title else 0 :]
+            yield ReadFile([], _from_stream(start, stream, name, qualities, batch_bytes, longest))
 
 
 def read_batches(
-    paths: Iterable[Path], qualities: bool = False, batch_bytes: int = BATCH_BYTES, bare_lines: bool = False
+    paths: Iterable[Path],
+    qualities: bool = False,
+    batch_bytes: int = BATCH_BYTES,
+    bare_lines: bool = False,
+    longest: int = LARGEST_CONTIG,
 ) -> Iterator[Batch]:
     for path in paths:
-        with open_reads(path, qualities, batch_bytes, bare_lines) as file:
+        with open_reads(path, qualities, batch_bytes, bare_lines, longest) as file:
             yield from file.batches
 
 
 @contextmanager
-def open_all(paths: Sequence[Path], qualities: bool, batch_bytes: int = BATCH_BYTES) -> Iterator[ReadFile]:
+def open_all(paths: Sequence[Path], qualities: bool, batch_bytes: int, longest: int) -> Iterator[ReadFile]:
     """Several files as one, with all their headers known before the first batch. Only pipes stay open until then."""
     with ExitStack() as pipes:
         header, sources = [], []
         for path in paths:
             if path.is_file():
                 with open_reads(path) as file:
-                    sources.append(read_batches([path], qualities, batch_bytes))
+                    sources.append(read_batches([path], qualities, batch_bytes, longest=longest))
             else:
-                file = pipes.enter_context(open_reads(path, qualities, batch_bytes))
+                file = pipes.enter_context(open_reads(path, qualities, batch_bytes, longest=longest))
                 sources.append(file.batches)
             header += file.header
         yield ReadFile(header, chain.from_iterable(sources))
 
 
-def _from_stream(start: bytes, stream: BinaryIO, name: str, qualities: bool, batch_bytes: int) -> Iterator[Batch]:
+def _from_stream(
+    start: bytes, stream: BinaryIO, name: str, qualities: bool, batch_bytes: int, longest: int
+) -> Iterator[Batch]:
     left, records, final = np.frombuffer(start, np.uint8), 0, False
     while not final:
+        if len(left) > (1.1 if left[:1].tobytes() == b">" else 2.2) * longest:  # with its line ends and qualities
+            raise SeqweftError(f"{name}: record {records + 1} is over the limit of {longest:,} bases")
         # A record longer than a batch doubles the buffer, so parsing it afresh each time stays linear.
         source = np.empty(len(left) + max(batch_bytes, len(left)) + LANES, np.uint8)
         source[: len(left)] = left
@@ -150,28 +166,46 @@ def _from_stream(start: bytes, stream: BinaryIO, name: str, qualities: bool, bat
         left = left[:-LANES]
 
 
-def _lines_as_fasta(start: bytes, stream: BinaryIO, name: str) -> Iterator[bytes]:
-    first = _BARE_LINES.search(start)
-    skipped = len(start[: first.start() if first else 0].splitlines())  # a title
-    with naming_damage(name):
-        lines = (line for block in chain([start + stream.readline()], stream) for line in block.splitlines())
-        for number, line in islice(enumerate(lines, 1), skipped, None):
-            if line := line.strip():
-                yield b">%d\n%s\n" % (number, b"" if line.startswith(b"=") else line)
+def _whole_lines(start: bytes, stream: BinaryIO, name: str, batch_bytes: int, longest: int) -> Iterator[Array]:
+    """Blocks that end with a line, and then in 32 spare newlines."""
+    left, final = start, False
+    while not final:
+        if len(left) > longest:
+            raise SeqweftError(f"{name}: a line is over the limit of {longest:,} letters")
+        with naming_damage(name):
+            block = left + stream.read(wanted := max(batch_bytes, len(left)))
+        final = len(block) < len(left) + wanted
+        # A last carriage return may yet be followed by its line feed.
+        end = len(block) if final else 1 + max(block.rfind(b"\n"), block.rfind(b"\r", max(block.rfind(b"\n"), 0), -1))
+        left, text = block[end:], np.full(end + LANES, ord("\n"), np.uint8)
+        text[:end] = np.frombuffer(block, np.uint8, end)
+        yield text
 
 
-def _from_records(records: Iterator[bytes], name: str, qualities: bool, batch_bytes: int) -> Iterator[Batch]:
-    count = 0
-    for first in records:
-        text = bytearray(first)
-        for record in islice(records, BATCH_RECORDS - 1):
-            text += record
-            if len(text) >= batch_bytes:
-                break
-        text += b"\n" * LANES
-        batch = _split(np.frombuffer(text, np.uint8), True, name, count, qualities)[0]
-        count += batch.size
-        yield batch._replace(tagged=True)
+def _batches_of(text: Array, name: str, earlier: int, qualities: bool) -> Iterator[Batch]:
+    """Of whole records."""
+    while (split := _split(text, True, name, earlier, qualities))[0].size:
+        yield split[0]
+        earlier, text = earlier + split[0].size, split[1]
+
+
+def _from_lines(blocks: Iterator[Array], line: int, name: str, qualities: bool) -> Iterator[Batch]:
+    records = 0
+    for block in blocks:
+        text = np.empty(len(block) + 24 * np.count_nonzero(block < ord(" ")), np.uint8)
+        size, line = lines_as_fasta(block, line, text)
+        for batch in _batches_of(text[:size], name, records, qualities):
+            records += batch.size
+            yield batch
+
+
+def _from_sam(lines: BinaryIO, name: str, qualities: bool, batch_bytes: int) -> Iterator[Batch]:
+    records = 0
+    for block in _whole_lines(b"", lines, name, batch_bytes, 8 * LONGEST_READ):
+        text = np.empty(len(block) + LANES, np.uint8)
+        for batch in _batches_of(text[: sam_as_fastq(block, text)], name, records, qualities):
+            records += batch.size
+            yield batch._replace(tagged=True)
 
 
 def _split(source: Array, final: bool, name: str, earlier: int, qualities: bool) -> tuple[Batch, Array]:

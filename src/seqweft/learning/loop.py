@@ -13,7 +13,7 @@ from torch import Tensor, nn
 
 from seqweft.errors import SeqweftError
 from seqweft.io.atomic import atomic_path
-from seqweft.models.network import metadata
+from seqweft.models.network import metadata, with_checksum
 
 Item = TypeVar("Item")
 
@@ -122,6 +122,6 @@ def export(model: nn.Module, example: Mapping[str, Tensor], outputs: Iterable[st
     graph = proto.graph
     for part in (graph, *graph.node, *graph.input, *graph.output, *graph.value_info, *graph.initializer):
         del part.metadata_props[:]  # stack traces, with the paths of the machine that trained
-    onnx.helper.set_model_props(proto, metadata(job))
+    onnx.helper.set_model_props(proto, metadata(job) | {"seqweft.crc32": "0" * 8})
     with atomic_path(path) as partial:
-        partial.write_bytes(proto.SerializeToString())
+        partial.write_bytes(with_checksum(proto.SerializeToString()))

@@ -72,7 +72,7 @@ def _ask_network(
     found: Candidates, asked: Array, features: Array, read_planes: Array, network: Network, decisions: Records
 ) -> None:
     graphs = seed_graphs(found, asked, read_planes, features)
-    seed_logits, chain_logits = network.run(graphs._asdict())
+    seed_logits, chain_logits = network.run(graphs._asdict(), graphs.owners.shape, features.shape[:2])
     probabilities = posteriors(chain_logits, features)
     confident = probabilities.max(axis=1) >= _CONFIDENT
     plain = decisions["rank"][asked]

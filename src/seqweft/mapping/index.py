@@ -12,9 +12,10 @@ from seqweft.core.jit import Array, Records, frozen, kernel, wide
 from seqweft.core.minimizers import ALL_RANKS, KEY_BITS, LARGEST_K, LARGEST_WINDOW, MINIMIZER, SketchScratch, sketch
 from seqweft.core.parallel import ordered_map
 from seqweft.errors import SeqweftError
-from seqweft.io.arrays import has_magic, load_arrays, save_arrays
+from seqweft.io.arrays import has_magic, load_arrays, naming_nonsense, save_arrays
+from seqweft.io.reads import LARGEST_CONTIG
 from seqweft.mapping.presets import DEFAULT_PRESET, Preset, find_preset
-from seqweft.mapping.reference import POSITION_BITS, Genome, Reference, read_reference
+from seqweft.mapping.reference import LARGEST_REFERENCE, POSITION_BITS, Genome, Reference, read_reference
 
 MAGIC = b"SEQWEFTI"
 FORMAT_VERSION = 1
@@ -62,7 +63,8 @@ def open_index(
         raise SeqweftError(f"{path}: is a minimap2 (.mmi) index; give the FASTA, or index that with `seqweft map -d`")
     if not has_magic(path, MAGIC):
         return build_index(read_reference(path), chosen, k, window, threads)
-    index = _load(path)
+    with naming_nonsense(path):
+        index = _load(path, threads)
     stored = {"preset": (index.preset.name, preset), "k": (index.table.k, k), "w": (index.table.window, window)}
     for setting, (has, wanted) in stored.items():
         if wanted is not None and has != wanted:
@@ -77,8 +79,8 @@ def _check_seeding(k: int | None, window: int | None) -> None:
         raise SeqweftError(f"the minimizer window must be from 1 to {LARGEST_WINDOW}, not {window}")
 
 
-def _load(path: Path) -> Index:
-    facts, arrays = load_arrays(path)
+def _load(path: Path, threads: int) -> Index:
+    facts, arrays = load_arrays(path, threads)
     if facts["version"] != FORMAT_VERSION:
         raise SeqweftError(
             f"{path}: this index has format version {facts['version']}, and this seqweft reads version "
@@ -88,7 +90,34 @@ def _load(path: Path) -> Index:
         Genome(*map(arrays.__getitem__, Genome._fields)), *map(arrays.__getitem__, Reference._fields[1:])
     )
     table = Table(arrays["entries"], arrays["buckets"], facts["bucket_shift"], facts["k"], facts["window"])
+    if not _is_safe(reference, table):
+        raise ValueError("sizes or positions disagree")
     return Index(reference, table, find_preset(facts["preset"]))
+
+
+def _is_safe(reference: Reference, table: Table) -> bool:
+    """All that kernels take on trust, since a file need not have checksums. They bound its entries themselves."""
+    (planes, runs, starts), names, offsets, ambiguous = reference
+    arrays = (planes, runs, starts, offsets, ambiguous, names, table.entries, table.buckets)
+    return (
+        [(array.dtype, array.ndim) for array in arrays]
+        == [(np.dtype(kind), 1) for kind in ["i8"] * 5 + ["u1", "u8", "u4"]]
+        and all(array.flags.aligned for array in arrays)
+        and all(type(number) is int for number in table[2:])
+        and SMALLEST_K <= table.k <= LARGEST_K
+        and 1 <= table.window <= LARGEST_WINDOW
+        and 0 <= table.bucket_shift <= KEY_BITS
+        and len(table.buckets) == (1 << KEY_BITS - table.bucket_shift) + 1
+        and 0 <= len(table.entries) - ENTRY_SLACK <= max(reference.size - table.k, 0)
+        and len(starts) == len(offsets) > 1
+        and all(bounds.min() >= 0 and (bounds[1:] >= bounds[:-1]).all() for bounds in (runs, starts, offsets))
+        and starts[0] == offsets[0] == 0
+        and 0 <= reference.contig_lengths().min() <= reference.contig_lengths().max() <= LARGEST_CONTIG
+        and runs[-1] == reference.size < LARGEST_REFERENCE
+        and len(runs) % 2 == 0
+        and offsets[-1] == len(names)
+        and len(planes) == (reference.size + 31) // 32 + 3
+    )
 
 
 def build_index(

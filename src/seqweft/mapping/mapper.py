@@ -12,6 +12,7 @@ from seqweft.core.sequences import encode, pack
 from seqweft.core.simd import LANES
 from seqweft.errors import SeqweftError
 from seqweft.io.fastx import Batch
+from seqweft.io.reads import LONGEST_READ
 from seqweft.mapping.alignment import SHORTEST_PIECE, AlignSettings, align_hits
 from seqweft.mapping.decision import decide
 from seqweft.mapping.hits import HIT, collect_hits, extend_ends, leftovers, locate
@@ -21,7 +22,6 @@ from seqweft.mapping.search import QUERY, RIVALS, Candidates, Reads, Settings, W
 from seqweft.mapping.verdict import judge
 from seqweft.models.network import Network
 
-LONGEST_READ = 100_000_000
 _MOST_ROUNDS = 64
 _WORK_FOR_ANY_READ = 1_000_000  # seeds and anchors; a read that has used this and the next is searched no further
 _WORK_PER_BASE = 6

@@ -1,23 +1,31 @@
 """Streams files of reads through a mapper into an output file."""
 
+import threading
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from functools import lru_cache, partial
 from pathlib import Path
+from typing import NamedTuple
 
+from seqweft.core.cluster import Cluster
 from seqweft.core.jit import Array
 from seqweft.core.parallel import ordered_map
 from seqweft.errors import SeqweftError
 from seqweft.io.atomic import open_output
 from seqweft.io.bam import open_bam
 from seqweft.io.fastx import Batch
-from seqweft.io.reads import BATCH_BYTES, ReadFile, open_all, read_batches
+from seqweft.io.reads import BATCH_BYTES, LONGEST_READ, ReadFile, open_all, read_batches
 from seqweft.io.tags import carried_tags
 from seqweft.mapping.details import Style
+from seqweft.mapping.index import open_index
 from seqweft.mapping.mapper import Mapper
+from seqweft.mapping.options import MapOptions
 from seqweft.mapping.paf import format_paf
 from seqweft.mapping.sam import format_sam, parse_read_group, sam_header
 from seqweft.mapping.totals import Totals, count_batch
+
+_opening = threading.Lock()
 
 
 @dataclass(frozen=True)
@@ -52,6 +60,45 @@ def map_batch(mapper: Mapper, output: Output, batch: Batch) -> tuple[Array, Tota
     return text, count_batch(mapped, batch.offsets, mapper.index.reference, output.histograms)
 
 
+class SharedMapper(NamedTuple):
+    """How a worker gets the mapper: from files that every machine has at the same absolute paths."""
+
+    reference: Path
+    preset: str
+    k: int
+    window: int
+    options: MapOptions
+    stamps: tuple[tuple[int, int], ...]  # of the files, so that no worker goes on with an outdated one
+
+    @classmethod
+    def of(cls, mapper: Mapper, reference: Path) -> "SharedMapper":
+        index, model = mapper.index, mapper.options.model
+        files = [path.resolve() for path in (reference, model) if path]
+        if not all(path.is_file() for path in files):
+            raise SeqweftError("with --scheduler the reference must be a file that the workers can open, not a pipe")
+        options = replace(mapper.options, model=files[-1] if model else None)
+        return cls(files[0], index.preset.name, index.table.k, index.table.window, options, _stamps(files))
+
+    def map_batch(self, output: Output, batch: Batch) -> tuple[Array, Totals]:
+        with _opening:
+            mapper = _open_shared(self)
+        return map_batch(mapper, output, batch)
+
+
+def _stamps(files: Sequence[Path]) -> tuple[tuple[int, int], ...]:
+    return tuple((path.stat().st_size, path.stat().st_mtime_ns) for path in files)
+
+
+@lru_cache(maxsize=1)
+def _open_shared(shared: SharedMapper) -> Mapper:
+    files = [path for path in (shared.reference, shared.options.model) if path]
+    if not all(path.is_file() for path in files) or _stamps(files) != shared.stamps:
+        raise SeqweftError(
+            f"{shared.reference}: a worker lacks this file or the model, or has another; use shared storage"
+        )
+    return Mapper(open_index(*shared[:4]), shared.options)
+
+
 def map_files(
     mapper: Mapper,
     reads: Sequence[Path],
@@ -59,6 +106,7 @@ def map_files(
     threads: int = 1,
     batch_bytes: int = BATCH_BYTES,
     progress: Callable[[Totals], object] = lambda totals: None,
+    remote: tuple[Cluster, SharedMapper] | None = None,
 ) -> Totals:
     """Writes the records in input order. `progress` gets each batch's totals."""
     totals = Totals()
@@ -66,7 +114,11 @@ def map_files(
         _open_reads(reads, output.style.sam, min(batch_bytes, BATCH_BYTES)) as source,
         _open_writer(mapper, output, source.header, threads) as write,
     ):
-        for text, added in ordered_map(lambda batch: map_batch(mapper, output, batch), source.batches, threads):
+        if remote:
+            results = remote[0].map(partial(remote[1].map_batch, output), source.batches)
+        else:
+            results = ordered_map(partial(map_batch, mapper, output), source.batches, threads)
+        for text, added in results:
             write(text.data)
             totals = totals.plus(added)
             progress(added)
@@ -76,10 +128,10 @@ def map_files(
 @contextmanager
 def _open_reads(paths: Sequence[Path], sam: bool, batch_bytes: int) -> Iterator[ReadFile]:
     if sam:
-        with open_all(paths, True, batch_bytes) as source:
+        with open_all(paths, True, batch_bytes, LONGEST_READ) as source:
             yield source
     else:
-        yield ReadFile([], read_batches(paths, False, batch_bytes))
+        yield ReadFile([], read_batches(paths, False, batch_bytes, longest=LONGEST_READ))
 
 
 @contextmanager
@@ -92,8 +144,9 @@ def _open_writer(
             inherited = [parse_read_group(output.read_group)[0], *(line for line in inherited if line[:3] != "@RG")]
         header = sam_header(mapper.index.reference, mapper.circular, inherited, output.command)
     if output.path and is_bam(output.path):
-        with open_bam(output.path, header, output.sort, threads) as write:
-            yield write
+        with open_bam(output.path, output.sort, int(mapper.index.reference.contig_lengths().max()), threads) as file:
+            file.write(header)
+            yield file.write
     else:
         with open_output(output.path) as file:
             file.write(header)

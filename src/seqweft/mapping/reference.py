@@ -11,11 +11,10 @@ from seqweft.core.jit import Array, frozen, inline
 from seqweft.core.sequences import LETTERS, SLACK, UNKNOWN, bases_beside, count_up_to, encode, pack, unpack
 from seqweft.errors import SeqweftError
 from seqweft.io.fastx import Batch
-from seqweft.io.reads import display_name, make_batch, read_batches
+from seqweft.io.reads import LARGEST_CONTIG, display_name, make_batch, read_batches
 
 POSITION_BITS = 35
 LARGEST_REFERENCE = 1 << POSITION_BITS
-LARGEST_CONTIG = (1 << 31) - 1  # SAM's limit
 # Chains work on "targets": a position as it is on the forward strand, and MIRROR - position on the reverse strand.
 # Either way the target rises along the read.
 MIRROR = 2 * LARGEST_REFERENCE

@@ -1,48 +1,82 @@
 """A network in an ONNX file. Its metadata names its job and the version of the features that it takes."""
 
 import os
+import re
 import threading
+import zlib
 from collections.abc import Mapping
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+
 from seqweft.core.jit import Array
 from seqweft.errors import SeqweftError
 
 FEATURE_VERSIONS = {"chainer": "1", "pool_linker": "1", "genome_linker": "1", "seed_classifier": "1"}
+_CHECKSUM = re.compile(rb"(seqweft\.crc32\x12\x08).{8}", re.DOTALL)  # the key, and its value as protobuf writes it
 
 
 def metadata(job: str) -> dict[str, str]:
     return {"seqweft.job": job, "seqweft.features": FEATURE_VERSIONS[job]}
 
 
+def with_checksum(content: bytes) -> bytes:
+    """Fills in a model's `seqweft.crc32`, which covers the file as it is with zeros there."""
+    blank = _CHECKSUM.sub(rb"\g<1>00000000", content)
+    return _CHECKSUM.sub(rb"\g<1>%08x" % zlib.crc32(blank), blank)
+
+
 class Network:
     """The shipped network for a job, loaded when first run; or a user's, loaded and checked at once."""
 
-    def __init__(self, job: str, path: Path | None = None) -> None:
-        self._job, self.path = job, path
-        self._lock = threading.Lock()
-        self._session = self._load(path) if path else None
+    def __init__(self, job: str, path: Path | None = None, content: bytes | None = None) -> None:
+        self._job, self.path, self._lock = job, path, threading.Lock()
+        self._content = path.read_bytes() if path and content is None else content
+        self._session = self._load() if path else None
 
-    def run(self, inputs: Mapping[str, Array]) -> list[Array]:
+    def __reduce__(self) -> tuple:
+        return Network, (self._job, self.path, self._content)
+
+    def run(self, inputs: Mapping[str, Array], *shapes: tuple[int, ...]) -> list[Array]:
+        """The outputs must have the `shapes`, if they are given."""
         with self._lock:
-            self._session = self._session or self._load(files("seqweft.models") / f"{self._job}.onnx")
-        return self._session.run(None, inputs)
+            self._session = self._session or self._load()
+        try:
+            outputs = self._session.run(None, inputs)
+        except Exception as error:  # ONNX Runtime's errors share no other base class
+            raise SeqweftError(f"{self._name}: could not be run, and may be damaged ({str(error)[:200]})") from error
+        if (shapes and tuple(output.shape for output in outputs) != shapes) or any(
+            np.isnan(output).any() for output in outputs
+        ):
+            raise SeqweftError(f"{self._name}: is damaged: its answers are not numbers, or too many or too few")
+        return outputs
 
-    def _load(self, path: Any) -> Any:
+    @property
+    def _name(self) -> str:
+        return str(self.path or f"the shipped {self._job}.onnx")
+
+    def _load(self) -> Any:
         import onnxruntime
 
-        content = path.read_bytes()
+        content = (
+            (files("seqweft.models") / f"{self._job}.onnx").read_bytes() if self._content is None else self._content
+        )
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = options.inter_op_num_threads = 1  # batches already run on their own threads
         options.log_severity_level = 4
+        if with_checksum(content) != content:
+            raise SeqweftError(f"{self._name}: is damaged: it does not match its checksum")
         try:
             session = onnxruntime.InferenceSession(content, options, providers=["CPUExecutionProvider"])
-        except Exception as error:  # ONNX Runtime's errors share no other base class
-            raise SeqweftError(f"{path}: is not an ONNX model, or is damaged") from error
-        if not metadata(self._job).items() <= session.get_modelmeta().custom_metadata_map.items():
-            raise SeqweftError(f"{path}: is not a {self._job.replace('_', ' ')} from this version's `seqweft train`")
+            facts = session.get_modelmeta().custom_metadata_map
+        except Exception as error:
+            raise SeqweftError(f"{self._name}: is not an ONNX model, or is damaged") from error
+        if not metadata(self._job).items() <= facts.items():
+            raise SeqweftError(
+                f"{self._name}: is not a {self._job.replace('_', ' ')} from this version's `seqweft train`"
+            )
         return session
 
 

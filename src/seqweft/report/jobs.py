@@ -141,7 +141,8 @@ def recovery_report(recovery: "Recovery", inputs: list[Path]) -> Report:
             charts[f"errors{number}"] = Chart(
                 "lines",
                 "Errors along the strand" + f", primers {number}" * (len(recovery.groups) > 1),
-                f"Reads against their own strands; an indel in a run counts at its start. The fitted channel is {group.technology}-like, with "
+                "Reads against their own strands; an indel in a run counts at its start. "
+                f"The fitted channel is {group.technology}-like, with "
                 + "{:.2%} substitutions, {:.2%} insertions and {:.2%} deletions.".format(*group.error_rates),
                 "Position",
                 "Errors, %",

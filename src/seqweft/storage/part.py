@@ -10,6 +10,7 @@ from seqweft.consensus.fitting import Fitted, fit_channel
 from seqweft.consensus.hmm import LONGEST
 from seqweft.consensus.polish import SETTLE, VOTE_ONLY, Goal, leeway, restart_unsure, vote
 from seqweft.consensus.pool import Pool, pool_of_rows
+from seqweft.core.cluster import Cluster
 from seqweft.core.jit import Array, Records
 from seqweft.errors import SeqweftError
 from seqweft.models.network import Network
@@ -33,6 +34,7 @@ class Job:
     channel: Channel | None  # None to choose among the shipped ones
     starts: Starts | None
     threads: int
+    cluster: Cluster | None = None
 
 
 class Part(NamedTuple):

@@ -1,8 +1,9 @@
 """From files of reads to strands."""
 
 import os
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -11,6 +12,7 @@ import numpy as np
 from seqweft.consensus.channel import Channel
 from seqweft.consensus.fitting import Fitted
 from seqweft.consensus.pool import SHORTEST_READ, Pool, read_pool, usable_reads
+from seqweft.core.cluster import open_cluster
 from seqweft.core.jit import Array, Records
 from seqweft.core.parallel import available_cores, ordered_map
 from seqweft.core.sequences import LETTERS
@@ -73,6 +75,7 @@ def recover(
     model: FilePath | Network | None = None,
     channel: FilePath | None = None,
     threads: int | None = None,
+    scheduler: str | None = None,
     keep_names: bool = False,
     profile: bool = False,
     progress: Callable[[int], object] = lambda reads: None,
@@ -96,8 +99,22 @@ def recover(
     )
     files = list_files(reads)
     names: list[str] | None = [] if keep_names else None
-    pool = read_pairs(files, names) if paired else read_pool(files, names)
-    clusters = _cluster_numbers(pool, files) if clustered else None
+    with open_cluster(scheduler) as cluster:
+        pool = read_pairs(files, names) if paired else read_pool(files, names, on_disk=bool(cluster))
+        clusters = _cluster_numbers(pool, files) if clustered else None
+        return _recover_pool(pool, replace(job, cluster=cluster), pairs, paired, clusters, names, profile, progress)
+
+
+def _recover_pool(
+    pool: Pool,
+    job: Job,
+    pairs: Sequence[tuple[str, str]],
+    paired: bool,
+    clusters: Array | None,
+    names: list[str] | None,
+    profile: bool,
+    progress: Callable[[int], object],
+) -> Recovery:
     count = len(np.unique(pool.origins[pool.lengths > 0])) if paired else int(np.count_nonzero(pool.lengths))
 
     strands, groups, assignments = list[Strand](), [], [np.empty((0, 2), np.int64)]
@@ -149,15 +166,9 @@ def _recover_group(
     parts = partition(pool, GRAPH_BASES) if clusters is None else _whole_clusters(pool, clusters[pool.origins])
     described = bool(job.length or oriented or job.starts or clusters is not None)
     job = replace(job, length=job.length or infer_length(pool.select(parts[0]), job.threads))
-    of_parts = replace(job, threads=max(1, job.threads // len(parts)))
-
-    def work(reads: Array) -> Part:
-        numbers = None if clusters is None else np.unique(clusters[pool.origins[reads]], return_inverse=True)[1]
-        return recover_part(pool.select(reads).compacted(), of_parts, numbers)
-
     matches, found, foreign, total = np.empty(len(pool), MATCH), [], 0, 0
     fitted = list[tuple[Fitted, float]]()
-    for reads, part in zip(parts, ordered_map(work, parts, min(job.threads, len(parts))), strict=True):
+    for reads, part in zip(parts, _recover_parts(pool, parts, job, clusters), strict=True):
         part.matches["strand"][part.matches["strand"] >= 0] += total
         matches[reads], foreign, total = part.matches, foreign + part.foreign, total + len(part.strands)
         found.append(part.strands)
@@ -196,6 +207,21 @@ def _recover_group(
     if profile:
         group = group._replace(error_profile=error_profile(strands, turned, pool, matches, job.length))
     return _spell(strands, turned, probabilities), owners, group
+
+
+def _recover_parts(pool: Pool, parts: list[Array], job: Job, clusters: Array | None) -> Iterator[Part]:
+    def gathered(reads: Array) -> tuple[Pool, Array | None]:
+        numbers = None if clusters is None else np.unique(clusters[pool.origins[reads]], return_inverse=True)[1]
+        return pool.select(reads).compacted(), numbers
+
+    if job.cluster:
+        return job.cluster.map(partial(_recover_gathered, replace(job, threads=1, cluster=None)), map(gathered, parts))
+    of_parts = replace(job, threads=max(1, job.threads // len(parts)))
+    return ordered_map(lambda reads: _recover_gathered(of_parts, gathered(reads)), parts, min(job.threads, len(parts)))
+
+
+def _recover_gathered(job: Job, gathered: tuple[Pool, Array | None]) -> Part:
+    return recover_part(gathered[0], job, gathered[1])
 
 
 def _whole_clusters(pool: Pool, clusters: Array) -> list[Array]:
