@@ -1,6 +1,6 @@
 """The experiments of the AGNES paper. Usage: python benchmarks/agnes.py [--quick] [PART...]
 
-Parts: classification, chaining, latency, noise, contexts, thresholds, ablations, folds, real.
+Parts: classification, chaining, latency, noise, contexts, thresholds, ablations, folds, real, in_the_product.
 """
 
 import time
@@ -17,7 +17,9 @@ from scipy import stats
 from sklearn.metrics import precision_recall_fscore_support, roc_auc_score
 
 from seqweft.designs import CHAINER_DESIGNS
-from seqweft.learning.agnes import SeedClassifier
+from seqweft.learning.agnes import SeedClassifier, chain_losses
+from seqweft.learning.chain_examples import concatenate, simulated_examples
+from seqweft.learning.chainer import train_chainer
 from seqweft.learning.loop import export, fit, repeatable, tensors
 from seqweft.mapping import published
 from seqweft.mapping.published import PaperGraph, best_chain, confidence
@@ -77,10 +79,10 @@ def train(training, validation, **budget):
     trees = xgboost.XGBClassifier(n_estimators=100, max_depth=6, learning_rate=0.1, subsample=0.8, n_jobs=1)
     trees.fit(tree_features(graph_of(training)), labels_of(training))
     models, labels = Models(train_network(training, validation, **budget), trees.get_booster()), labels_of(validation)
-    # The paper's hybrid gives up recall for precision. This one does so until 99.95% on the validation reads.
+    # The paper's hybrid gives up recall for precision. This one does so until the validation reads show no false seed.
     tried = [models._replace(caution=2.0**power) for power in range(1 if QUICK else 10)]
-    precise = (one for one in tried if scores(labels, chains(one, validation)["Cautious hybrid"])[0] >= 0.9995)
-    return next(precise, models)
+    precise = (one for one in tried if scores(labels, chains(one, validation)["Cautious hybrid"])[0] == 1)
+    return next(precise, tried[-1])
 
 
 @cache
@@ -184,7 +186,7 @@ def latency():
 
 def noise():
     """Flipped labels change what is learned, and displaced seeds what is tested. Both are scored on the truth."""
-    heading("Noise: F1 (% of reads over 0.5)", *METHODS)
+    heading("Noise: F1 (% of reads over 0.5)", *METHODS[:-1])
     rng, (training, validation, test) = np.random.default_rng(1), split()
     for kind, share in product(("labels flipped", "true seeds displaced"), (0.2,) if QUICK else (0.05, 0.1, 0.15, 0.2)):
         if kind == "labels flipped":
@@ -194,7 +196,7 @@ def noise():
             models, examples = train(flipped[: len(training)], flipped[len(training) :]), test
         else:
             models, examples = trained(), [example.displaced(share, rng) for example in test]
-        parts = (f1_by_read(examples, called) for called in chains(models, examples).values())
+        parts = (f1_by_read(examples, called) for called in [*chains(models, examples).values()][:-1])
         row(
             f"{share:.0%} of {kind}",
             *(f"{100 * a.sum() / b.sum():.2f} ({100 * np.mean(a > b / 2):.0f})" for a, b in parts),
@@ -259,7 +261,38 @@ def real():
         chain_table(f"{len(examples)} real reads: {name}", examples)
 
 
+def in_the_product():
+    """The mapper's own graphs of unsure reads, where each model chooses among whole chains and "none"."""
+    heading("In the product", "Choices wrong, %", "Log loss")
+    rng = np.random.default_rng(1)
+    training, test = (concatenate([*simulated_examples([], READS * count, rng)]) for count in (100, 20))
+
+    def with_rivals(chains):
+        return np.concatenate(
+            [chains, np.broadcast_to(chains[:, :2].reshape(len(chains), 1, -1), (*chains.shape[:2], 60))], 2
+        )
+
+    present, logits = training.graphs.chains[:, :, 0] > 0, {}
+    trees = xgboost.XGBClassifier(n_estimators=EPOCHS * 6, max_depth=6, learning_rate=0.1, subsample=0.8, n_jobs=1)
+    weights = np.broadcast_to(training.weights[:, None], present.shape)[present]
+    trees.fit(with_rivals(training.graphs.chains)[present], training.right[present], sample_weight=weights)
+    chances = trees.predict_proba(with_rivals(test.graphs.chains).reshape(-1, 90))[:, 1].reshape(test.right.shape)
+    chances = chances * test.graphs.chains[:, :, 0]
+    logits["XGBoost"] = np.log((chances + 1e-9) / np.maximum(1 - chances.sum(axis=1, keepdims=True), 1e-4))
+    with scratch() as folder:
+        for name in ("gcn",) if QUICK else ("gcn", "edgeconv"):
+            train_chainer([training], folder / name, EPOCHS // 5 + 1, 1, device="cpu", architecture=name)
+            logits[f"`{name}`"] = Network("chainer", folder / name).run(test.graphs._asdict())[1]
+    for name, own in logits.items():
+        losses = chain_losses(*map(torch.from_numpy, (own, test.graphs.chains, test.right))).numpy()
+        row(
+            name,
+            *percent(np.average(losses > np.log(2), weights=test.weights)),
+            np.average(losses, weights=test.weights),
+        )
+
+
 if __name__ == "__main__":
     torch.set_num_threads(1)
-    parts = (classification, chaining, latency, noise, contexts, thresholds, ablations, folds, real)
+    parts = (classification, chaining, latency, noise, contexts, thresholds, ablations, folds, real, in_the_product)
     main(**{part.__name__: part for part in parts})

@@ -26,11 +26,14 @@ def test_attention_is_a_softmax_over_incoming_edges():
     assert np.allclose(layer(nodes, edges, sources, targets).detach(), expected.detach(), atol=1e-5)
 
 
-@pytest.mark.parametrize("size", ["small", "paper"])
-def test_models_trained_on_a_pool_recover_it(tmp_path, size):
+@pytest.mark.parametrize(("size", "architecture"), [("paper", "bifkgat"), ("small", "gatedgcn")])
+def test_models_trained_on_a_pool_recover_it(tmp_path, size, architecture):
     reads, strands, model, channel = (tmp_path / name for name in ("reads.fq", "strands.fa", "linker.onnx", "channel"))
     run("simulate", "pool", "-n", 300, "--sequencer", "nanopore", "--depth", 15, "-o", reads, "--truth", strands)
-    run("train", "linker", "--reads", reads, "--references", strands, "--size", size, "--epochs", 3, "-o", model)
+    design = ["--size", size, "--architecture", architecture, "--neighbourhood", tmp_path / "epochs.svg"]
+    run("train", "linker", "--reads", reads, "--references", strands, *design, "--epochs", 3, "-o", model)
+    assert "After epoch 3" in (tmp_path / "epochs.svg").read_text()
+    assert "MCC, held out" in (tmp_path / "linker.onnx.curves.svg").read_text()
     run("train", "channel", reads, "--references", strands, "--classes", 1, "-o", channel)
     run("recover", reads, "--model", model, "--channel", channel, "-o", tmp_path / "out.fa")
     assert float(run("evaluate", "strands", tmp_path / "out.fa", strands).split()[7]) > 0.97
@@ -43,3 +46,9 @@ def test_a_model_trained_on_a_genome_assembles_it(tmp_path):
     run("train", "linker", "--for", "assemble", "-x", "ont", "--reads", reads, "--references", genome, "-o", model)
     run("assemble", reads, "-x", "ont", "--model", model, "-o", tmp_path)
     assert float(run("evaluate", "assembly", tmp_path / "contigs.fasta", genome).split()[9]) > 95
+
+
+def test_a_device_that_is_not_there_is_refused_at_once(tmp_path):
+    assert "device 'cuda:99' cannot be used" in refusal(
+        "train", "linker", "--device", "cuda:99", "-o", tmp_path / "model"
+    )

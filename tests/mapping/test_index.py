@@ -1,14 +1,19 @@
 from collections import defaultdict
+from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import codes_of, dna, index_of
+from helpers import batch_of, codes_of, dna, index_of, revcomp
 
+from seqweft.core.jit import frozen
 from seqweft.core.minimizers import ALL_RANKS, MINIMIZER, SketchScratch, sketch
 from seqweft.errors import SeqweftError
 from seqweft.mapping import index as index_module
 from seqweft.mapping import reference as reference_module
-from seqweft.mapping.index import open_index
+from seqweft.mapping.index import Index, open_index
+from seqweft.mapping.mapper import Mapper
+from seqweft.mapping.options import MapOptions
+from seqweft.mapping.reference import Genome
 from seqweft.mapping.seeding import LOOKUP, look_up
 
 CONTIGS = [
@@ -61,3 +66,25 @@ def test_another_version_or_setting_and_damage_are_refused(tmp_path, monkeypatch
         index_of(dna(2000)).save(path)
     with pytest.raises(SeqweftError, match="format version 99"):
         open_index(path)
+
+
+def test_an_index_of_release_0_1_opens():
+    hits = Mapper(open_index(Path(__file__).with_name("version1.index"))).map(batch_of(dna(700, 2)[100:600])).hits
+    assert hits[["contig", "start", "end"]].tolist() == [(1, 104, 604)]
+
+
+@pytest.mark.parametrize("align", [False, True])
+def test_positions_past_32_bits(align):
+    """Two empty contigs of the largest size come first. Their pages are never touched."""
+    contig, shift = dna(3000), 1 << 32
+    small = index_of(contig)
+    (planes, runs, starts), table = small.reference.genome, small.table
+    large = np.zeros(shift // 32 + len(planes), np.int64)
+    large[-len(planes) :] = planes
+    genome = Genome(
+        *map(frozen, (large, np.append([0, shift], runs + shift), np.append([0, shift // 2], starts + shift)))
+    )
+    reference = small.reference._replace(genome=genome, name_offsets=np.array([0, 0, 0, 2]))
+    index = Index(reference, table._replace(entries=frozen(table.entries + np.uint64(2 * shift))), small.preset)
+    hits = Mapper(index, MapOptions(align=align)).map(batch_of(contig[500:2500], revcomp(contig[100:300]))).hits
+    assert hits[["contig", "start", "end", "reverse"]].tolist() == [(2, 500, 2500, False), (2, 100, 300, True)]
