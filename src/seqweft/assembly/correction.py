@@ -11,7 +11,7 @@ import numpy as np
 from seqweft.assembly.markers import Marked
 from seqweft.core.jit import Array, Records, inline, kernel, record_type, routine
 from seqweft.core.parallel import ordered_map
-from seqweft.core.sorting import sort_keys
+from seqweft.core.sorting import sort_keys, stable_order
 
 BREAK = -1  # between sequences of markers
 # A marker of a read after correction. `place` counts along all the reads; it is exact if the read itself has it.
@@ -191,7 +191,7 @@ def _calls(marked: Marked, spans: Records, likeness: float, share: float, thread
     typical = np.median(counts[marked.markers >> 1]) if len(marked.markers) else 0
     offsets = np.concatenate([[0], np.cumsum(counts)])
     index = Occurrences(
-        np.argsort(marked.markers >> 1, kind="stable"),
+        stable_order(marked.markers >> 1),
         offsets,
         marked.owners,
         spans,

@@ -11,6 +11,7 @@ from seqweft.consensus.pile import Bases
 from seqweft.consensus.pool import Pool, spans_of
 from seqweft.core.jit import Array, Records
 from seqweft.core.sequences import SLACK
+from seqweft.core.sorting import stable_order
 from seqweft.models.network import Network
 
 FIRST_K = 4  # always even, so that a node has a middle stretch that is the same on both strands
@@ -107,8 +108,12 @@ def _with_bases(paths: list[Array], calls: Records, bases: Bases) -> tuple[Array
     for context in _CONTEXTS:
         lead, of_reads = context // 2 - 1, window_keys(calls["marker"], context)
         of_contigs = np.roll(window_keys(markers, context), lead)[:-1]
-        usable = np.flatnonzero(of_reads >= 0)
-        usable = usable[np.lexsort((gaps[usable + lead], of_reads[usable] >> 1 << 2 | guessed[usable + lead]))]
+        # A sieve, since after the first context few stretches are still wanted.
+        sieve = np.zeros(1 << (4 * len(markers)).bit_length(), bool)
+        sieve[of_contigs[wanted] >> 1 & len(sieve) - 1] = True
+        usable = np.flatnonzero((of_reads >= 0) & sieve[of_reads >> 1 & len(sieve) - 1])
+        usable = usable[stable_order(gaps[usable + lead] - gaps.min())]
+        usable = usable[stable_order(of_reads[usable] >> 1 << 2 | guessed[usable + lead])]
         ranks = np.append(of_reads[usable] >> 1 << 2 | guessed[usable + lead], 1 << 62)
         first = np.searchsorted(ranks, of_contigs >> 1 << 2)
         found = np.flatnonzero(wanted & (ranks[first] >> 2 == of_contigs >> 1))

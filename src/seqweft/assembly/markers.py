@@ -11,6 +11,7 @@ from seqweft.consensus.pool import Pool
 from seqweft.core.jit import Array, Records, kernel
 from seqweft.core.minimizers import ALL_RANKS, MINIMIZER, SketchScratch, sketch
 from seqweft.core.parallel import ordered_map
+from seqweft.core.sorting import stable_order
 
 _SPACING = 80  # bases, before any marker is dropped
 _CHUNK = 256
@@ -62,7 +63,10 @@ def sketch_reads(reads: Pool, length: int, threads: int) -> Marked:
 
 def number_markers(sketched: Marked) -> tuple[Marked, Array]:
     """Also returns the key of each number."""
-    keys, numbers = np.unique(sketched.markers >> 1, return_inverse=True)
+    order, numbers = stable_order(sketched.markers >> 1), np.empty_like(sketched.markers)
+    keys = sketched.markers[order] >> 1
+    is_new = np.diff(keys, prepend=-1) > 0
+    keys, numbers[order] = keys[is_new], np.cumsum(is_new) - 1
     return sketched._replace(markers=2 * numbers + (sketched.markers & 1)), keys
 
 

@@ -1,5 +1,7 @@
 """Options and messages that several commands share."""
 
+import ctypes
+import platform
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -72,6 +74,13 @@ def say(message: str, quiet: bool = False) -> None:
         click.echo(f"seqweft: {message}", err=True)
 
 
+def keep_freed_memory() -> None:
+    """Has glibc reuse a batch's arrays for the next. Giving them back to the system holds the GIL."""
+    if platform.libc_ver()[0] == "glibc":
+        ctypes.CDLL(None).mallopt(-1, 1 << 28)  # M_TRIM_THRESHOLD
+        ctypes.CDLL(None).mallopt(-3, 1 << 25)  # M_MMAP_THRESHOLD
+
+
 def announce_compiling(quiet: bool) -> None:
     """Explains the wait, if any kernel turns out not to be in the cache."""
     from numba.core import event
@@ -80,7 +89,7 @@ def announce_compiling(quiet: bool) -> None:
         said = quiet
 
         def on_start(self, started: Any) -> None:
-            say("compiling for this processor, on the first run only; it takes under a minute", self.said)
+            say("compiling for this processor, on the first run only; it takes up to a minute", self.said)
             self.said = True
 
         def on_end(self, ended: Any) -> None:

@@ -13,6 +13,7 @@ from seqweft import __version__
 from seqweft.cli.common import (
     PATH,
     announce_compiling,
+    keep_freed_memory,
     progress_bar,
     quiet_option,
     report_options,
@@ -110,7 +111,7 @@ class MapCommand(click.Command):
 @click.option("--eqx", is_flag=True, help="Write = and X for M.")
 @click.option("--sam-hit-only", is_flag=True, help="Leave unmapped reads out of SAM.")
 @click.option("--paf-no-hit", is_flag=True, help="List unmapped reads in PAF.")
-@click.option("-K", "batch_bytes", type=Numbers(1), default="4M", help="The most input in a batch.  [default: 4M]")
+@click.option("-K", "batch_bytes", type=Numbers(1), help="The most input in a batch, if less than the usual 4M to 16M.")
 @click.option("-I", type=Numbers(1), expose_value=False, help="Has no effect: the index is never split.")
 @click.version_option(__version__, "-V", "--version", message="%(version)s")
 def map_command(
@@ -146,8 +147,9 @@ def map_command(
                 f"indexed {index.reference.contig_lengths().sum():,} bases in {time.monotonic() - started:.1f} s", quiet
             )
             return
-        mapper, batch_bytes = Mapper(index, options), max(given["batch_bytes"], 1)
+        mapper, batch_bytes = Mapper(index, options), given["batch_bytes"]
         remote = (cluster, SharedMapper.of(mapper, saved_index or reference)) if cluster else None
+        keep_freed_memory()
         with progress_bar("reads", quiet) as advance:
             totals = map_files(mapper, files, output, threads, batch_bytes, lambda added: advance(added.reads), remote)
     write_reports(

@@ -1,13 +1,11 @@
 """Reads in memory, as spans of shared bases."""
 
-import io
 import mmap
 from collections.abc import Iterable
-from contextlib import ExitStack
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from tempfile import TemporaryFile
-from typing import IO
 
 import numpy as np
 
@@ -91,37 +89,59 @@ def _gather(bases: Bases, spans: Records, out: Bases) -> None:
         at += span.length
 
 
+class _Growing:
+    """Bytes of unknown number, with zeros where none was put."""
+
+    def __init__(self, on_disk: bool) -> None:
+        self._file = TemporaryFile() if on_disk else None  # noqa: SIM115
+        self._pieces: list[tuple[int, Array]] = []
+
+    def put(self, at: int, values: Array) -> None:
+        if self._file:
+            self._file.seek(at)
+            self._file.write(values.data)
+        elif len(values):
+            # Memory of its own goes back to the system as soon as it is joined.
+            piece = np.frombuffer(mmap.mmap(-1, len(values), mmap.MAP_PRIVATE), np.uint8)
+            piece[:] = values
+            self._pieces.append((at, piece))
+
+    def joined(self, size: int) -> Array:
+        with self._file or nullcontext():
+            if self._file and size:
+                self._file.truncate(size)
+                return np.frombuffer(mmap.mmap(self._file.fileno(), 0), np.uint8)
+        whole = np.zeros(size, np.uint8)
+        while self._pieces:
+            at, piece = self._pieces.pop()
+            whole[at : at + len(piece)] = piece
+        return whole
+
+
 def pool_of_batches(batches: Iterable[Batch], names: list[str] | None = None, on_disk: bool = False) -> Pool:
     """Appends the reads' names to `names`, if given. A read without qualities gets 0 for each base.
 
     `on_disk` keeps the bases in temporary files, so that they need not fit in memory.
     """
-    lengths, count, scored = [np.empty(0, np.int64)], 0, False
-    with ExitStack() as files:
-        codes, qualities = (files.enter_context(TemporaryFile()) if on_disk else io.BytesIO() for _ in range(2))
-        for batch in batches:
-            size, count = int(batch.offsets[-1]), count + batch.size
-            if count > MOST_POOLED:
-                raise SeqweftError(f"there are more reads than the limit of {MOST_POOLED:,}")
-            lengths.append(np.diff(batch.offsets))
-            if len(batch.qualities) and (present := batch.qualities[batch.offsets[:-1]] * (lengths[-1] > 0) > 0).any():
-                scores, scored = batch.qualities[:size] - 33, True
-                qualities.seek(codes.tell())
-                qualities.write((scores if present.all() else scores * np.repeat(present, lengths[-1])).data)
-            codes.write(encode(batch.text)[:size].data)
-            if names is not None:
-                names += map(batch.name, range(batch.size))
-        qualities.seek(codes.tell())
-        qualities.write(bytes(SLACK * scored))
-        codes.write(bytes([UNKNOWN]) * SLACK)
-        bases = Bases(_contents(codes), _contents(qualities) if scored else _NO_QUALITIES)
+    lengths, count, size, scored = [np.empty(0, np.int64)], 0, 0, False
+    codes, qualities = _Growing(on_disk), _Growing(on_disk)
+    for batch in batches:
+        added, count = int(batch.offsets[-1]), count + batch.size
+        if count > MOST_POOLED:
+            raise SeqweftError(f"there are more reads than the limit of {MOST_POOLED:,}")
+        lengths.append(np.diff(batch.offsets))
+        if len(batch.qualities) and (present := batch.qualities[batch.offsets[:-1]] * (lengths[-1] > 0) > 0).any():
+            scores, scored = batch.qualities[:added] - 33, True
+            qualities.put(size, scores if present.all() else scores * np.repeat(present, lengths[-1]))
+        codes.put(size, encode(batch.text)[:added])
+        size += added
+        if names is not None:
+            names += map(batch.name, range(batch.size))
+    codes.put(size, np.full(SLACK, UNKNOWN, np.uint8))
     spans = spans_of(np.concatenate(lengths))
-    return Pool(bases, spans, np.arange(len(spans)))
-
-
-def _contents(file: IO[bytes]) -> Array:
-    file.flush()
-    return np.frombuffer(file.getbuffer() if isinstance(file, io.BytesIO) else mmap.mmap(file.fileno(), 0), np.uint8)
+    return Pool(
+        Bases(codes.joined(size + SLACK), qualities.joined((size + SLACK) * scored)), spans, np.arange(len(spans))
+    )
 
 
 def read_pool(paths: Iterable[Path], names: list[str] | None = None, on_disk: bool = False) -> Pool:

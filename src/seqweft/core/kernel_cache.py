@@ -68,7 +68,8 @@ class KernelCache(caching.NullCache):
         return f"{self._name}-{hashlib.sha256(repr(facts).encode()).hexdigest()[:24]}"
 
     def load_overload(self, signature: Any, context: Any) -> Any:
-        context.refresh()
+        # Numba's own cache first loads all its implementations, which takes longer than importing it. Kernels that
+        # never allocate need none of them.
         for folder in _folders():
             with suppress(OSError, zlib.error):  # a missing or damaged entry is compiled anew
                 content = zlib.decompress((folder / self._file_name(signature, context.codegen())).read_bytes())

@@ -1,4 +1,6 @@
-"""Sorting inside kernels."""
+"""Sorting, inside kernels and out."""
+
+import numpy as np
 
 from seqweft.core.jit import Array, routine
 
@@ -15,3 +17,17 @@ def sort_keys(keys: Array, count: int) -> None:
                 keys[index] = keys[index - gap]
                 index -= gap
             keys[index] = key
+
+
+def stable_order(keys: Array) -> Array:
+    """A stable argsort of integers from 0 on. NumPy's plain sort is vectorised, so the index rides in the low bits."""
+    index_bits, order = len(keys).bit_length(), None
+    room = 63 - index_bits
+    for shift in range(0, max(int(keys.max(initial=0)).bit_length(), 1), room):
+        packed = ((keys if order is None else keys[order]).astype(np.int64) >> shift & (1 << room) - 1) << index_bits
+        packed |= np.arange(len(keys))
+        packed.sort()
+        packed &= (1 << index_bits) - 1
+        order = packed if order is None else order[packed]
+    assert order is not None
+    return order

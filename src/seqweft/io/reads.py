@@ -141,15 +141,23 @@ def open_all(paths: Sequence[Path], qualities: bool, batch_bytes: int, longest: 
         yield ReadFile(header, chain.from_iterable(sources))
 
 
+def _rising(batch_bytes: int) -> Iterator[int]:
+    """A small file should make several batches too, so that threads can share it."""
+    size = min(batch_bytes, 1 << 20)
+    while True:
+        yield size
+        size = min(batch_bytes, size + size // 4)
+
+
 def _from_stream(
     start: bytes, stream: BinaryIO, name: str, qualities: bool, batch_bytes: int, longest: int
 ) -> Iterator[Batch]:
-    left, records, final = np.frombuffer(start, np.uint8), 0, False
+    left, records, final, sizes = np.frombuffer(start, np.uint8), 0, False, _rising(batch_bytes)
     while not final:
         if len(left) > (1.1 if left[:1].tobytes() == b">" else 2.2) * longest:  # with its line ends and qualities
             raise SeqweftError(f"{name}: record {records + 1} is over the limit of {longest:,} bases")
         # A record longer than a batch doubles the buffer, so parsing it afresh each time stays linear.
-        source = np.empty(len(left) + max(batch_bytes, len(left)) + LANES, np.uint8)
+        source = np.empty(len(left) + max(next(sizes), len(left)) + LANES, np.uint8)
         source[: len(left)] = left
         with naming_damage(name):
             size = len(left) + stream.readinto(source[len(left) : -LANES].data)  # type: ignore[attr-defined]
@@ -168,12 +176,12 @@ def _from_stream(
 
 def _whole_lines(start: bytes, stream: BinaryIO, name: str, batch_bytes: int, longest: int) -> Iterator[Array]:
     """Blocks that end with a line, and then in 32 spare newlines."""
-    left, final = start, False
+    left, final, sizes = start, False, _rising(batch_bytes)
     while not final:
         if len(left) > longest:
             raise SeqweftError(f"{name}: a line is over the limit of {longest:,} letters")
         with naming_damage(name):
-            block = left + stream.read(wanted := max(batch_bytes, len(left)))
+            block = left + stream.read(wanted := max(next(sizes), len(left)))
         final = len(block) < len(left) + wanted
         # A last carriage return may yet be followed by its line feed.
         end = len(block) if final else 1 + max(block.rfind(b"\n"), block.rfind(b"\r", max(block.rfind(b"\n"), 0), -1))

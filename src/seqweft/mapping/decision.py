@@ -1,16 +1,18 @@
 """Chooses among each unsure query's candidates, and says how probable the choice is."""
 
 import json
+import math
 from functools import cache
 from importlib.resources import files
 
 import numpy as np
 
-from seqweft.core.jit import Array, Records, kernel, record_type
+from seqweft.core.jit import Array, Record, Records, kernel, record_type, routine, wide
 from seqweft.mapping.chaining import gap_cost
 from seqweft.mapping.index import Index
+from seqweft.mapping.presets import CHAINERS
 from seqweft.mapping.search import RIVALS, Candidates
-from seqweft.mapping.seed_graph import EDITS_COUNTED, chain_features, node_counts, seed_graphs
+from seqweft.mapping.seed_graph import CHAIN_FEATURES, EDITS_COUNTED, chain_features, node_count, seed_graphs
 from seqweft.models.network import Network
 
 DECISION = record_type(
@@ -26,6 +28,7 @@ _DP_SURE = 1e-3  # at a lower probability of error, `hybrid` does not ask the ne
 _DP_HOPELESS = 0.98  # nor at a higher one
 _CONFIDENT = 0.3  # below this probability for its favourite, the network leaves the choice to DP
 _RECHAIN_TRIES = 8
+_HYBRID, _ALWAYS = map(CHAINERS.index, ("hybrid", "gnn"))
 
 
 @cache
@@ -37,57 +40,91 @@ def dp_weights() -> Array:
     return np.array(json.loads(files("seqweft.models").joinpath("chainer_dp.json").read_bytes()), np.float32)
 
 
-def posteriors(logits: Array, features: Array) -> Array:
-    """A softmax over each query's candidates and "none of them", whose logit is 0."""
-    logits = np.where(features[:, :, 0] > 0, logits.astype(np.float64), -np.inf)
-    top = np.maximum(logits.max(axis=1, keepdims=True), 0)
-    odds = np.exp(logits - top)
-    return odds / (odds.sum(axis=1, keepdims=True) + np.exp(-top))
+@routine
+def _settle(decision: Record, logits: Array, count: int, least: float) -> float:
+    """Takes a softmax over `count` candidates and "none of them", whose logit is 0. Returns their share of it.
+
+    The likeliest is chosen if it has the `least` probability.
+    """
+    best, odds = 0, 0.0
+    for rank in range(1, count):
+        best = rank if logits[rank] > logits[best] else best
+    top = max(np.float64(logits[best]), 0)
+    for rank in range(count):
+        odds += math.exp(logits[rank] - top)
+    total = odds + math.exp(-top)
+    for rank in range(count):
+        decision.probabilities[rank] = math.exp(logits[rank] - top) / total
+    decision.rank = best if decision.probabilities[best] >= least else decision.rank
+    decision.error = 1 - math.exp(logits[decision.rank] - top) / total
+    return odds / total
+
+
+@kernel
+def _list_unsure(queries: Records, out: Array) -> int:
+    count = 0
+    for index in range(len(queries)):
+        out[count] = index
+        count += not queries[index].sure and queries[index].chain_count > 0
+    return count
+
+
+@kernel
+def _decide_plainly(
+    found: Candidates, unsure: Array, features: Array, weights: Array, chainer: int, logits: Array, decisions: Records
+) -> int:
+    """Moves the queries for the network to the front of `unsure` and `features`, and returns their number."""
+    asked = 0
+    for row in range(len(unsure)):
+        query, decision = found.queries[unsure[row]], decisions[unsure[row]]
+        count, own = min(query.chain_count, RIVALS), weights[wide(features[row, 0, EDITS_COUNTED] > 0)]
+        for rank in range(count):
+            logits[rank] = 0
+            for feature in range(CHAIN_FEATURES):
+                logits[rank] += features[row, rank, feature] * own[feature]
+        anywhere = _settle(decision, logits, count, 0.0)
+        in_doubt = decision.error > _DP_SURE and anywhere > 1 - _DP_HOPELESS
+        if node_count(found, query) <= MOST_NODES and (chainer == _ALWAYS or (chainer == _HYBRID and in_doubt)):
+            for rank in range(RIVALS):
+                for feature in range(CHAIN_FEATURES):
+                    features[asked, rank, feature] = features[row, rank, feature]
+            unsure[asked], asked = unsure[row], asked + 1
+    return asked
+
+
+@kernel
+def _heed_network(
+    found: Candidates, asked: Array, logits: Array, decisions: Records, winners: Array, firsts: Array
+) -> int:
+    """Lists the chains that the network chose with confidence, and their first nodes. Returns their number."""
+    count = node = 0
+    for row in range(len(asked)):
+        query, decision = found.queries[asked[row]], decisions[asked[row]]
+        plain = decision.rank
+        _settle(decision, logits[row], min(query.chain_count, RIVALS), _CONFIDENT)
+        decision.asked, decision.changed = True, decision.rank != plain
+        decision.by_network = decision.probabilities[decision.rank] >= _CONFIDENT
+        winners[count] = query.first_chain + decision.rank
+        firsts[count] = node + found.chains[winners[count]].first_run - found.chains[query.first_chain].first_run
+        count, node = count + decision.by_network, node + node_count(found, query)
+    return count
 
 
 def decide(found: Candidates, read_planes: Array, index: Index, chainer: str, network: Network) -> Records:
     """A decision for each query. Where the network decides, its chain is rebuilt from the network's seed scores."""
-    decisions = np.zeros(len(found.queries), DECISION)
-    unsure = np.flatnonzero(~found.queries["sure"] & (found.queries["chain_count"] > 0))
-    if not len(unsure):
+    decisions, unsure = np.zeros(len(found.queries), DECISION), np.empty(len(found.queries), np.int64)
+    if not len(unsure := unsure[: _list_unsure(found.queries, unsure)]):
         return decisions
     features = chain_features(found, unsure, read_planes, index.table.k, index.reference.size)
-    probabilities = posteriors(
-        np.einsum("qcf,qf->qc", features, dp_weights()[(features[:, 0, EDITS_COUNTED] > 0).astype(int)]), features
-    )
-    ranks, errors = probabilities.argmax(axis=1), 1 - probabilities.max(axis=1)
-    decisions["rank"][unsure], decisions["error"][unsure] = ranks, errors
-    decisions["probabilities"][unsure] = probabilities
-    if chainer == "dp":
-        return decisions
-    ask = node_counts(found, unsure) <= MOST_NODES
-    if chainer == "hybrid":
-        ask &= (errors > _DP_SURE) & (probabilities.sum(axis=1) > 1 - _DP_HOPELESS)
-    if ask.any():
-        _ask_network(found, unsure[ask], features[ask], read_planes, network, decisions)
+    logits = np.empty(RIVALS, np.float32)
+    if asked := _decide_plainly(found, unsure, features, dp_weights(), CHAINERS.index(chainer), logits, decisions):
+        graphs, rows = seed_graphs(found, unsure[:asked], read_planes, features[:asked]), np.empty((2, asked), np.int64)
+        seed_logits, chain_logits = network.run(graphs._asdict(), graphs.owners.shape, (asked, RIVALS))
+        sure = _heed_network(found, unsure[:asked], chain_logits, decisions, rows[0], rows[1])
+        rechain(
+            found, rows[0, :sure], rows[1, :sure], seed_logits, np.empty(MOST_NODES), np.empty(MOST_NODES, np.int64)
+        )
     return decisions
-
-
-def _ask_network(
-    found: Candidates, asked: Array, features: Array, read_planes: Array, network: Network, decisions: Records
-) -> None:
-    graphs = seed_graphs(found, asked, read_planes, features)
-    seed_logits, chain_logits = network.run(graphs._asdict(), graphs.owners.shape, features.shape[:2])
-    probabilities = posteriors(chain_logits, features)
-    confident = probabilities.max(axis=1) >= _CONFIDENT
-    plain = decisions["rank"][asked]
-    ranks = np.where(confident, probabilities.argmax(axis=1), plain)
-    rows = np.arange(len(asked))
-    decisions["rank"][asked], decisions["error"][asked] = ranks, 1 - probabilities[rows, ranks]
-    decisions["asked"][asked], decisions["by_network"][asked], decisions["changed"][asked] = (
-        True,
-        confident,
-        ranks != plain,
-    )
-    decisions["probabilities"][asked] = probabilities
-    winners = (found.queries["first_chain"][asked] + ranks)[confident]
-    first_nodes = np.searchsorted(graphs.owners, (rows * RIVALS + ranks)[confident])
-    rechain(found, winners, first_nodes, seed_logits, np.empty(MOST_NODES), np.empty(MOST_NODES, np.int64))
 
 
 @kernel

@@ -183,11 +183,11 @@ def locate(hits: Records, starts: Array) -> None:
 
 
 @kernel
-def _list_leftovers(hits: Records, queries: Records, offsets: Array, out: Records) -> int:
+def _list_leftovers(hits: Records, queries: Records, offsets: Array, work_left: Array, out: Records) -> int:
     count = 0
     for index in range(len(hits)):
         hit = hits[index]
-        if hit.secondary:
+        if hit.secondary or work_left[hit.read] <= 0:
             continue
         query, base = queries[hit.query], offsets[hit.read]
         follows = index > 0 and hits[index - 1].query == hit.query
@@ -201,7 +201,7 @@ def _list_leftovers(hits: Records, queries: Records, offsets: Array, out: Record
     return count
 
 
-def leftovers(hits: Records, queries: Records, offsets: Array) -> Records:
+def leftovers(hits: Records, queries: Records, offsets: Array, work_left: Array) -> Records:
     """The next round's queries. A query's primary hits must stand together, in read order, before its secondaries."""
     out = np.empty(2 * len(hits), QUERY)
-    return out[: _list_leftovers(hits, queries, offsets, out)]
+    return out[: _list_leftovers(hits, queries, offsets, work_left, out)]

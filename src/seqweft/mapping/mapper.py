@@ -7,13 +7,14 @@ import numpy as np
 
 from seqweft.core.banded import Band
 from seqweft.core.cigar import Scoring
-from seqweft.core.jit import Array, Records
+from seqweft.core.jit import Array, Records, kernel
 from seqweft.core.sequences import encode, pack
 from seqweft.core.simd import LANES
 from seqweft.errors import SeqweftError
 from seqweft.io.fastx import Batch
 from seqweft.io.reads import LONGEST_READ
 from seqweft.mapping.alignment import SHORTEST_PIECE, AlignSettings, align_hits
+from seqweft.mapping.chaining import RUN
 from seqweft.mapping.decision import decide
 from seqweft.mapping.hits import HIT, collect_hits, extend_ends, leftovers, locate
 from seqweft.mapping.index import Index
@@ -25,7 +26,8 @@ from seqweft.models.network import Network
 _MOST_ROUNDS = 64
 _WORK_FOR_ANY_READ = 1_000_000  # seeds and anchors; a read that has used this and the next is searched no further
 _WORK_PER_BASE = 6
-_NO_OPERATIONS = np.empty(0, np.uint32)
+_USUAL_ROOM = 1 << 18  # bases of a query
+_NO_OPERATIONS, _NO_RUNS = np.empty(0, np.uint32), np.empty(0, RUN)
 
 
 class Mapped(NamedTuple):
@@ -83,32 +85,33 @@ class Mapper:
         """Maps the reads `codes[offsets[i]:offsets[i + 1]]`, which slack follows."""
         reads, queries = Reads(codes, pack(codes)), whole_reads(offsets)
         work_left = _WORK_FOR_ANY_READ + _WORK_PER_BASE * queries["length"]
-        rounds, operations, decided, asked, changed = [], list[Array](), 0, 0, 0
+        rounds, operations, counts = [], list[Array](), np.zeros(3, np.int64)
         for _ in range(_MOST_ROUNDS):
             found = self.search(reads, queries)
             decisions = self.decide(found, reads)
-            decided += int(np.count_nonzero(queries["chain_count"]))
-            asked += int(np.count_nonzero(decisions["asked"]))
-            changed += int(np.count_nonzero(decisions["changed"]))
+            _tally(queries, decisions, work_left, counts)
             hits, added = self._hits(found, decisions, reads, offsets)
             if operations:
                 hits["first_operation"] += sum(map(len, operations))
             rounds.append(hits)
             operations.append(added)
-            searched, queries = queries, leftovers(hits, queries, offsets)
-            if len(queries):
-                np.subtract.at(work_left, searched["read"], searched["work"])
-                queries = queries[work_left[queries["read"]] > 0]
-            if not len(queries):
+            if not len(queries := leftovers(hits, queries, offsets, work_left)):
                 break
         if len(rounds) > 1:
             hits, added = np.concatenate(rounds, dtype=HIT), np.concatenate(operations)
         locate(hits, self.index.reference.genome.starts)
-        return Mapped(hits[np.lexsort((-hits["priority"], hits["read"]))], added, reads.codes, decided, asked, changed)
+        hits = hits[np.lexsort((-hits["priority"], hits["read"]))] if len(hits) > 1 else hits
+        return Mapped(hits, added, reads.codes, *counts.tolist())
 
     def search(self, reads: Reads, queries: Records) -> Candidates:
-        space = self._workspace(int(queries["length"].max(initial=0)))
-        return find_candidates(reads, queries, self.index.table, self.index.reference.genome, self._settings, space)
+        """The result holds until this thread's next search, since fresh memory costs time with the GIL held."""
+        space = self._workspace(
+            len(reads.codes) if len(reads.codes) < _USUAL_ROOM else int(queries["length"].max(initial=0))
+        )
+        index, runs = self.index, getattr(self._threads, "runs", _NO_RUNS)
+        found = find_candidates(reads, queries, index.table, index.reference.genome, self._settings, space, runs)
+        self._threads.runs = found.runs.base
+        return found
 
     def decide(self, found: Candidates, reads: Reads) -> Records:
         return decide(found, reads.planes, self.index, self.options.chainer, self.network)
@@ -134,8 +137,18 @@ class Mapper:
     def _workspace(self, length: int) -> Workspace:
         space = getattr(self._threads, "space", None)
         if space is None or len(space.seeds.minimizers) < length:
-            space = self._threads.space = Workspace.create(max(1 << 18, length + length // 2))
+            space = self._threads.space = Workspace.create(max(_USUAL_ROOM, length + length // 2))
         return space
+
+
+@kernel
+def _tally(queries: Records, decisions: Records, work_left: Array, counts: Array) -> None:
+    """Takes a round's work off its reads, and adds to the last three fields of `Mapped`."""
+    for index in range(len(queries)):
+        work_left[queries[index].read] -= queries[index].work
+        counts[0] += queries[index].chain_count > 0
+        counts[1] += decisions[index].asked
+        counts[2] += decisions[index].changed
 
 
 def _circular_flags(index: Index, names: tuple[str, ...]) -> Array:

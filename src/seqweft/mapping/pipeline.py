@@ -104,14 +104,16 @@ def map_files(
     reads: Sequence[Path],
     output: Output,
     threads: int = 1,
-    batch_bytes: int = BATCH_BYTES,
+    batch_bytes: int | None = None,
     progress: Callable[[Totals], object] = lambda totals: None,
     remote: tuple[Cluster, SharedMapper] | None = None,
 ) -> Totals:
     """Writes the records in input order. `progress` gets each batch's totals."""
     totals = Totals()
+    # Each batch costs a millisecond or two with the GIL held, which other threads must not wait for.
+    usual = BATCH_BYTES * (1 if threads == 1 and not remote else 2 if mapper.options.align else 4)
     with (
-        _open_reads(reads, output.style.sam, min(batch_bytes, BATCH_BYTES)) as source,
+        _open_reads(reads, output.style.sam, min(batch_bytes or usual, usual)) as source,
         _open_writer(mapper, output, source.header, threads) as write,
     ):
         if remote:

@@ -308,17 +308,19 @@ def _search(
 
 
 def find_candidates(
-    reads: Reads, queries: Records, table: Table, genome: Genome, settings: Settings, space: Workspace
+    reads: Reads, queries: Records, table: Table, genome: Genome, settings: Settings, space: Workspace, runs: Records
 ) -> Candidates:
-    """Searches for each query, which gives its origin, length and read, and fills in its other fields."""
+    """Searches for each query, which gives its origin, length and read, and fills in its other fields.
+
+    The runs go into `runs`, or into a larger array if they outgrow it.
+    """
     chains = np.empty(len(queries) * settings.candidates, CHAIN)
-    runs = np.empty(len(space.runs) + len(reads.codes) // 8, RUN)
     found = Candidates(queries, chains, runs)
     done = np.zeros(3, np.int64)
     while True:
         _search(reads, table, genome, settings, space, found, done)
         if done[0] == len(queries):
             return Candidates(queries, chains[: done[1]], found.runs[: done[2]])
-        larger = np.empty(2 * len(found.runs), RUN)
+        larger = np.empty(2 * len(found.runs) + len(space.runs), RUN)
         larger[: done[2]] = found.runs[: done[2]]
         found = found._replace(runs=larger)

@@ -168,10 +168,22 @@ def _describe_runs(found: Candidates, chosen: Array, read_planes: Array, out: Se
                 node += 1
 
 
+@inline
+def node_count(found: Candidates, query: Record) -> int:
+    last = found.chains[query.first_chain + min(query.chain_count, RIVALS) - 1]
+    return last.first_run + last.run_count - found.chains[query.first_chain].first_run
+
+
+@kernel
+def _count_nodes(found: Candidates, chosen: Array, out: Array) -> None:
+    for row in range(len(chosen)):
+        out[row] = node_count(found, found.queries[chosen[row]])
+
+
 def node_counts(found: Candidates, chosen: Array) -> Array:
-    queries = found.queries[chosen]
-    last = found.chains[queries["first_chain"] + np.minimum(queries["chain_count"], RIVALS) - 1]
-    return last["first_run"] + last["run_count"] - found.chains["first_run"][queries["first_chain"]]
+    counts = np.empty(len(chosen), np.int64)
+    _count_nodes(found, chosen, counts)
+    return counts
 
 
 def seed_graphs(found: Candidates, chosen: Array, read_planes: Array, chains: Array) -> SeedGraphs:

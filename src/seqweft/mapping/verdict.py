@@ -75,5 +75,7 @@ def judge(pieces: Records, scoring: Scoring, secondaries: int, ratio: float) -> 
     """The pieces to report: for each query the winner's in read order, then the best piece of each secondary."""
     keep = np.empty(len(pieces), bool)
     _judge(pieces, scoring, secondaries, ratio, np.empty(len(pieces), _GROUP), keep)
+    if len(pieces) < 2:
+        return pieces
     order = np.lexsort((pieces["read_start"], pieces["secondary"], pieces["query"]))
     return pieces[order[keep[order]]]

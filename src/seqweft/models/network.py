@@ -1,5 +1,6 @@
 """A network in an ONNX file. Its metadata names its job and the version of the features that it takes."""
 
+import math
 import os
 import re
 import threading
@@ -8,8 +9,6 @@ from collections.abc import Mapping
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
-
-import numpy as np
 
 from seqweft.core.jit import Array
 from seqweft.errors import SeqweftError
@@ -47,8 +46,8 @@ class Network:
             outputs = self._session.run(None, inputs)
         except Exception as error:  # ONNX Runtime's errors share no other base class
             raise SeqweftError(f"{self._name}: could not be run, and may be damaged ({str(error)[:200]})") from error
-        if (shapes and tuple(output.shape for output in outputs) != shapes) or any(
-            np.isnan(output).any() for output in outputs
+        if (shapes and tuple(output.shape for output in outputs) != shapes) or not all(
+            math.isfinite(output.sum()) for output in outputs
         ):
             raise SeqweftError(f"{self._name}: is damaged: its answers are not numbers, or too many or too few")
         return outputs

@@ -1,6 +1,7 @@
 """Finds the strand nearest to a read, among strands that may be added as it goes."""
 
 import math
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -21,7 +22,7 @@ _WINDOW = 5
 _LONGEST_CHAIN = 24
 _MOST_CHECKS = 6
 _BALLOT = 1024
-_CHUNK = 16384
+_CHUNK = 8192
 _FIND, _FOUND, _ADD, _EARLIER = range(4)
 
 
@@ -167,7 +168,14 @@ def _founds(cost: int, length: int, reach: Reach) -> bool:
 
 @kernel
 def _recruit(
-    catalogue: Catalogue, codes: Array, spans: Records, reach: Reach, mode: int, scratch: _Scratch, matches: Records
+    catalogue: Catalogue,
+    codes: Array,
+    spans: Records,
+    reach: Reach,
+    mode: int,
+    first: int,
+    scratch: _Scratch,
+    matches: Records,
 ) -> None:
     for index in range(len(spans)):
         length, match = spans[index].length, matches[index]
@@ -178,7 +186,7 @@ def _recruit(
         for seed in seeds:
             simd.prefetch(catalogue.heads, seed.key >> 8 & len(catalogue.heads) - 1)
         if mode != _ADD:
-            before = index if mode == _EARLIER else catalogue.filled[0]
+            before = first + index if mode == _EARLIER else catalogue.filled[0]
             count = _vote(catalogue, seeds, length, reach.length, before, scratch.ballot, scratch.used)
             _check(catalogue, length, reach.near * length, count, scratch.ballot, scratch.used, scratch.patterns, match)
         if mode == _ADD or (mode == _FOUND and _founds(match.cost, length, reach)):
@@ -187,10 +195,21 @@ def _recruit(
             match.strand = -1
 
 
-def _run(catalogue: Catalogue, pool: Pool, reach: Reach, mode: int) -> Records:
-    matches = np.empty(len(pool), MATCH)
-    _recruit(catalogue, pool.bases.codes, np.ascontiguousarray(pool.spans), reach, mode, _Scratch.create(), matches)
+def _in_chunks(pool: Pool, matches: Records, work: Callable[[int, Records, Records], None], threads: int) -> Records:
+    """`work` takes a chunk's first number, its spans and its matches."""
+
+    def chunk(first: int) -> None:
+        work(first, np.ascontiguousarray(pool.spans[first : first + _CHUNK]), matches[first : first + _CHUNK])
+
+    list(ordered_map(chunk, range(0, len(pool), _CHUNK), threads))
     return matches
+
+
+def _run(catalogue: Catalogue, pool: Pool, reach: Reach, mode: int, threads: int = 1) -> Records:
+    def work(first: int, spans: Records, matches: Records) -> None:
+        _recruit(catalogue, pool.bases.codes, spans, reach, mode, first, _Scratch.create(), matches)
+
+    return _in_chunks(pool, np.empty(len(pool), MATCH), work, threads)
 
 
 def catalogue_of(strands: Pool, spare: int, width: int) -> Catalogue:
@@ -200,10 +219,7 @@ def catalogue_of(strands: Pool, spare: int, width: int) -> Catalogue:
 
 
 def find(catalogue: Catalogue, pool: Pool, reach: Reach, threads: int) -> Records:
-    parts = (pool.select(slice(start, start + _CHUNK)) for start in range(0, len(pool) + 1, _CHUNK))
-    return np.concatenate(
-        list(ordered_map(lambda part: _run(catalogue, part, reach, _FIND), parts, threads)), dtype=MATCH
-    )
+    return _run(catalogue, pool, reach, _FIND, threads)
 
 
 def find_or_found(catalogue: Catalogue, pool: Pool, reach: Reach) -> Records:
@@ -211,9 +227,9 @@ def find_or_found(catalogue: Catalogue, pool: Pool, reach: Reach) -> Records:
     return _run(catalogue, pool, reach, _FOUND)
 
 
-def find_earlier(strands: Pool, reach: Reach, width: int) -> Records:
+def find_earlier(strands: Pool, reach: Reach, width: int, threads: int) -> Records:
     """For each strand, the nearest of those before it."""
-    return _run(catalogue_of(strands, 0, width), strands, reach, _EARLIER)
+    return _run(catalogue_of(strands, 0, width), strands, reach, _EARLIER, threads)
 
 
 @kernel
@@ -226,16 +242,14 @@ def _measure(codes: Array, spans: Records, rows: Array, lengths: Array, scratch:
         match.cost, match.reverse = min(forwards, backwards), backwards < forwards
 
 
-def measure(pool: Pool, strands: Array, rows: Array, lengths: Array) -> Records:
+def measure(pool: Pool, strands: Array, rows: Array, lengths: Array, threads: int = 1) -> Records:
     """How far each read is from its given strand, `rows[strand, :lengths[strand]]`, and which way round."""
     matches = np.empty(len(pool), MATCH)
     matches["strand"] = strands
-    _measure(
-        pool.bases.codes,
-        np.ascontiguousarray(pool.spans),
-        rows,
-        np.ascontiguousarray(lengths),
-        _Scratch.create(),
+    sizes = np.ascontiguousarray(lengths)
+    return _in_chunks(
+        pool,
         matches,
+        lambda _, spans, own: _measure(pool.bases.codes, spans, rows, sizes, _Scratch.create(), own),
+        threads,
     )
-    return matches

@@ -96,7 +96,7 @@ def _refine(
     seconds, split = strands.select(np.zeros(0, int)), np.zeros(0, np.int64)
     for number in range(_MOST_ROUNDS):
         before = len(strands)
-        strands = keep_merged(strands, matches, merge(strands, pool, matches, reach, goal.mixture_rate))
+        strands = keep_merged(strands, matches, merge(strands, pool, matches, reach, goal.mixture_rate, job.threads))
         if number > 1 and before - len(strands) + len(seconds) <= _FEW_CHANGES * before:
             break
         strands = Strands.join([strands, seconds])

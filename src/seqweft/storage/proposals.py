@@ -9,6 +9,7 @@ from seqweft.consensus.pool import Pool
 from seqweft.core.distance import LONGEST_PATTERN
 from seqweft.core.jit import Array, Records, inline, kernel, record_type, routine
 from seqweft.core.sequences import UNKNOWN
+from seqweft.core.sets import join_all
 from seqweft.graph.debruijn import Graph, build_graph, locate, node_at, size_of
 from seqweft.graph.features import LinkInputs, edge_probabilities, link_inputs
 from seqweft.models.network import Network
@@ -63,11 +64,15 @@ def pool_graph(pool: Pool, k: int, raw: bool = False) -> PoolGraph:
     # Reads of a strand begin together. If those that pass a read's start hardly ever begin there too, it is no strand.
     together = graph.sum_by_unitig((starts * (starts - 1)).reshape(-1, 2).sum(axis=1))
     passing = graph.sum_by_unitig(starts.reshape(-1, 2).sum(axis=1) * (graph.counts - 1))
-    genomic = (
-        (passing >= _GENOME_EVIDENCE)
-        & (together < _GENOME_SHARE * passing)
-        & (np.diff(graph.offsets) > LONGEST_PATTERN)
-    )
+    sizes, components = np.diff(graph.offsets), np.arange(len(graph.offsets) - 1)
+    genomic = (passing >= _GENOME_EVIDENCE) & (together < _GENOME_SHARE * passing) & (sizes > LONGEST_PATTERN)
+    # Noisy reads break such a molecule into many unitigs. A whole pool may be one component, so it must be a minority.
+    join_all(components, graph.edge_sources >> 1, graph.edge_targets >> 1)
+    kmers = graph.sum_by_unitig(graph.counts)
+    sums = (np.bincount(components, of) for of in (together, passing, sizes * (kmers >= 4 * sizes), kmers))
+    together, passing, solid, share = sums
+    long = (passing >= _GENOME_EVIDENCE) & (together < _GENOME_SHARE * passing) & (solid > 4 * LONGEST_PATTERN)
+    genomic |= (long & (2 * share < kmers.sum()))[components]
     foreign = np.zeros(len(pool), bool)
     if genomic.any():
         foreign = 4 * np.add.reduceat(

@@ -16,6 +16,7 @@ from seqweft.core.cluster import open_cluster
 from seqweft.core.jit import Array, Records
 from seqweft.core.parallel import available_cores, ordered_map
 from seqweft.core.sequences import LETTERS
+from seqweft.core.sorting import stable_order
 from seqweft.errors import SeqweftError
 from seqweft.io.reads import FilePath, list_files
 from seqweft.models.network import Network, scorer_network
@@ -115,7 +116,11 @@ def _recover_pool(
     profile: bool,
     progress: Callable[[int], object],
 ) -> Recovery:
-    count = len(np.unique(pool.origins[pool.lengths > 0])) if paired else int(np.count_nonzero(pool.lengths))
+    count = (
+        int(np.count_nonzero(np.bincount(pool.origins[pool.lengths > 0])))
+        if paired
+        else int(np.count_nonzero(pool.lengths))
+    )
 
     strands, groups, assignments = list[Strand](), [], [np.empty((0, 2), np.int64)]
     payloads = cut_payloads(pool, pairs, job.length, job.threads) if pairs and count else [pool][:count]
@@ -128,9 +133,10 @@ def _recover_pool(
         stages[usable.origins] = 2
         found, owners, group = _recover_group(usable, job, clusters, bool(pairs), profile, progress)
         assignments.append(owners + np.array([0, len(strands)]))
-        strands += (strand._replace(pair=pair) for strand in found)
+        strands += [strand._replace(pair=pair) for strand in found] if pair else found
         groups.append(group)
-    order = sorted(range(len(strands)), key=lambda i: (-strands[i].probability, -strands[i].reads, strands[i].sequence))
+    sequences, _, depths, probabilities, _ = zip(*strands, strict=True) if strands else [()] * len(Strand._fields)
+    order = np.lexsort((np.array(sequences, bytes), -np.array(depths), -np.array(probabilities))).tolist()
     table = np.concatenate(assignments)
     table[:, 1] = np.argsort(order)[table[:, 1]] if order else 0
     stages[table[:, 0]] = 3
@@ -138,7 +144,7 @@ def _recover_pool(
     foreign = min(unplaced, sum(group.foreign for group in groups))
     fates = {"In a strand": placed, "Near no strand": unplaced - foreign, "Foreign": foreign}
     fates |= {"Too short or long": unusable, "Without primers": count - unusable - unplaced - placed}
-    table = table[np.argsort(table[:, 0], kind="stable")]
+    table = table[stable_order(table[:, 0])]
     return Recovery([strands[i] for i in order], groups, count, table, names, fates)
 
 
@@ -191,7 +197,9 @@ def _recover_group(
         )
     # A read that shared no minimizer with its fellows may have founded a strand in another part.
     if clusters is None:
-        strands = keep_merged(strands, matches, merge(strands, pool, matches, reach_of(job.length, rate), rate))
+        strands = keep_merged(
+            strands, matches, merge(strands, pool, matches, reach_of(job.length, rate), rate, job.threads)
+        )
     strands, placed = _without_duplicates(strands, matches), np.flatnonzero(matches["strand"] >= 0)
     owners = np.column_stack([pool.origins[placed], matches["strand"][placed]])
     group = Group(
@@ -203,7 +211,7 @@ def _recover_group(
     probabilities = exact_probabilities(strands, rate, job.starts is not None)
     if len(placed) < (1 - _MOSTLY) * (len(pool) - foreign) and probabilities.sum() < 1:
         raise wrong_length(job.length)
-    turned = _turned(strands, pool, matches, oriented)
+    turned = _turned(strands, pool, matches, oriented, job.threads)
     if profile:
         group = group._replace(error_profile=error_profile(strands, turned, pool, matches, job.length))
     return _spell(strands, turned, probabilities), owners, group
@@ -231,16 +239,16 @@ def _whole_clusters(pool: Pool, clusters: Array) -> list[Array]:
 
 
 def _rows(strands: Strands, values: Array, turned: Array) -> list[bytes]:
-    lengths = strands.items["length"].tolist()
-    return [
-        row[:size].tobytes()[:: -1 if turn else 1]
-        for row, size, turn in zip(values, lengths, turned.tolist(), strict=True)
-    ]
+    lengths, text = strands.items["length"], np.where(turned[:, None], values[:, ::-1], values).tobytes()
+    starts = np.arange(len(strands)) * strands.width + turned * (strands.width - lengths)
+    return list(map(text.__getitem__, map(slice, starts.tolist(), (starts + lengths).tolist())))
 
 
 def _without_duplicates(strands: Strands, matches: Records) -> Strands:
     order = np.argsort(-strands.depths, kind="stable")
-    forwards, backwards = (_rows(strands, strands.codes ^ 3 * turn, np.full(len(strands), turn)) for turn in (0, 1))
+    forwards, backwards = (
+        _rows(strands, strands.codes ^ 3 * turn, np.full(len(strands), bool(turn))) for turn in (0, 1)
+    )
     firsts: dict[bytes, int] = {}
     kept = np.full(len(strands), -1)
     for index in order[: np.count_nonzero(strands.depths)].tolist():
@@ -248,15 +256,15 @@ def _without_duplicates(strands: Strands, matches: Records) -> Strands:
     return keep_merged(strands, matches, kept)
 
 
-def _turned(strands: Strands, pool: Pool, matches: Records, oriented: bool) -> Array:
+def _turned(strands: Strands, pool: Pool, matches: Records, oriented: bool, threads: int) -> Array:
     """Which strands to write the other way round: as their prefix has it, or as most of their first reads do."""
     placed = np.flatnonzero(matches["strand"] >= 0)
-    order = placed[np.argsort(matches["strand"][placed], kind="stable")]
+    order = placed[stable_order(matches["strand"][placed])]
     owners = matches["strand"][order]
     voters = order[
         np.arange(len(order)) - (np.cumsum(strands.depths) - strands.depths)[owners] < (1 if oriented else 3)
     ]
-    votes = measure(pool.select(voters), matches["strand"][voters], strands.codes, strands.items["length"])
+    votes = measure(pool.select(voters), matches["strand"][voters], strands.codes, strands.items["length"], threads)
     return (np.bincount(votes["strand"], votes["reverse"] - 0.5, len(strands)) > 0) & (strands.items["fixed"] == 0)
 
 

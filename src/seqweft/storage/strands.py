@@ -11,6 +11,7 @@ from seqweft.consensus.polish import DRAFT, Drafts, Goal, leeway, polish
 from seqweft.consensus.pool import Pool, pool_of_rows
 from seqweft.core.jit import Array, Records, kernel, wide
 from seqweft.core.minimizers import SCRAMBLE
+from seqweft.core.sorting import stable_order
 from seqweft.storage.catalogue import MATCH, Reach, catalogue_of, find, find_earlier, find_or_found, measure
 
 _STRAINED = 12.0  # a strand whose reads want another length by this much is a damaged copy, if it has an original
@@ -83,7 +84,7 @@ def gather(strands: Strands, pool: Pool, matches: Records, reach: Reach) -> tupl
     """Sets each strand's reads, with the outliers last. Also returns each strand's signature of those that count."""
     placed = np.flatnonzero(matches["strand"] >= 0)
     outlying = matches["cost"][placed] > reach.near * pool.lengths[placed]
-    order = placed[np.argsort(2 * matches["strand"][placed].astype(np.int64) + outlying, kind="stable")]
+    order = placed[stable_order(2 * matches["strand"][placed].astype(np.int64) + outlying)]
     members = pool.spans[order]
     members["reverse"] ^= matches["reverse"][order]
     counts = np.bincount(matches["strand"][placed], minlength=len(strands))
@@ -127,17 +128,17 @@ def _are_distinct(
             )
 
 
-def merge(strands: Strands, pool: Pool, matches: Records, reach: Reach, error_rate: float) -> Array:
+def merge(strands: Strands, pool: Pool, matches: Records, reach: Reach, error_rate: float, threads: int) -> Array:
     """For each strand the deeper one that it is a noisy copy of, or itself; -1 if it has no reads."""
     order = np.argsort(-strands.depths, kind="stable")[: np.count_nonzero(strands.depths)]
     nearest, originals = np.zeros(len(strands), MATCH), np.full(len(strands) + 1, -1)
-    nearest[order] = find_earlier(strands.select(order).as_pool(), reach, strands.width)
+    nearest[order] = find_earlier(strands.select(order).as_pool(), reach, strands.width, threads)
     originals[order] = np.append(order, -1)[nearest["strand"][order]]
     copies = np.flatnonzero(originals >= 0)
 
     reads = np.flatnonzero(originals[matches["strand"]] >= 0)
     own, lengths = matches["strand"][reads], strands.items["length"]
-    costs = [measure(pool.select(reads), to, strands.codes, lengths)["cost"] for to in (own, originals[own])]
+    costs = [measure(pool.select(reads), to, strands.codes, lengths, threads)["cost"] for to in (own, originals[own])]
     sightings, verdicts = (
         np.bincount(own, costs[1] - costs[0], len(strands)).astype(float),
         np.zeros((len(strands), 2), bool),

@@ -5,8 +5,10 @@ import numpy as np
 from seqweft.consensus.pool import Pool
 from seqweft.core import simd
 from seqweft.core.distance import LONGEST_PATTERN
-from seqweft.core.jit import Array, Records, inline, kernel
+from seqweft.core.jit import Array, Records, kernel
 from seqweft.core.minimizers import ALL_RANKS, MINIMIZER, SketchScratch, sketch
+from seqweft.core.sets import join_sets, set_of
+from seqweft.core.sorting import stable_order
 
 _SURVEY_K, _BESIDE = 15, 8
 _TYPICAL_RATE = 0.03  # when too few reads overlap to tell
@@ -46,14 +48,6 @@ def guess_error_rate(pool: Pool) -> float:
     return float(1 - ((agreeing + 10 * typical) / (np.count_nonzero(shared) + 10)) ** (1 / (2 * _BESIDE)))
 
 
-@inline
-def _root(parents: Array, read: int) -> int:
-    while parents[read] != read:
-        parents[read] = parents[parents[read]]
-        read = parents[read]
-    return read
-
-
 @kernel
 def _join_reads(
     codes: Array, spans: Records, scratch: SketchScratch, seeds: Records, table: Array, parents: Array
@@ -69,12 +63,11 @@ def _join_reads(
         for seed in found:
             entry = table[seed.key & len(table) - 1]
             if entry and entry >> _READ_BITS == seed.key >> 5:
-                mine, theirs = _root(parents, read), _root(parents, entry & (1 << _READ_BITS) - 1)
-                parents[max(mine, theirs)] = min(mine, theirs)
+                join_sets(parents, read, entry & (1 << _READ_BITS) - 1)
             else:
                 table[seed.key & len(table) - 1] = seed.key >> 5 << _READ_BITS | read
     for read in range(len(spans)):
-        parents[read] = _root(parents, read)
+        parents[read] = set_of(parents, read)
 
 
 def partition(pool: Pool, bases: int) -> list[Array]:
@@ -88,5 +81,5 @@ def partition(pool: Pool, bases: int) -> list[Array]:
     )
     sizes = np.bincount(groups, pool.lengths)
     parts = ((np.cumsum(sizes) - sizes) * -(-total // bases) // total).astype(np.int64)[groups]
-    order = np.argsort(parts, kind="stable")
+    order = stable_order(parts)
     return np.split(order, np.flatnonzero(np.diff(parts[order])) + 1)
