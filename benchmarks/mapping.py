@@ -1,4 +1,4 @@
-"""`seqweft map` beside minimap2. Usage: python benchmarks/mapping.py [speed] [accuracy] [bounds] [large] [python]"""
+"""`seqweft map` beside minimap2. Usage: python benchmarks/mapping.py [speed] [accuracy] [bounds] [python]"""
 
 import time
 
@@ -92,27 +92,6 @@ def bounds():
         row(name, *(min(timed(aligner.map, read, align=align) for _ in range(2)) for align in (False, True)))
 
 
-def large():
-    heading("1 Gb, generated", "seqweft", "minimap2")
-    with scratch() as folder:
-        genome = folder / "genome.fa"
-        reads = simulate(genome, folder, "--generate", 10**9, "--contigs", 8, "-n", 5000)
-        built = both_indexes("map-ont", genome, folder, threads=2)
-        row("Index: wall s on two threads", *(cost.wall for cost in built))
-        row("Index: peak GB", *(cost.megabytes / 1024 for cost in built))
-        row("Index: file GB", *((folder / name).stat().st_size / 2**30 for name in ("ours", "peer")))
-        ours = seqweft("map", "-t1", folder / "ours", reads, out=folder / "ours.paf")
-        row(
-            "45 Mb of R9 reads: CPU s",
-            ours.cpu,
-            minimap2("map-ont", "-t1", folder / "peer", reads, out=folder / "peer.paf").cpu,
-        )
-        row(
-            "Lost, of 5,000",
-            *(evaluate_mapping(folder / f"{n}.paf", folder / "truth").lost() for n in ("ours", "peer")),
-        )
-
-
 def timed(function, *arguments, **options):
     start = time.perf_counter()
     list(function(*arguments, **options))
@@ -141,4 +120,4 @@ def python():
 
 
 if __name__ == "__main__":
-    main(speed=speed, accuracy=accuracy, bounds=bounds, large=large, python=python)
+    main(speed=speed, accuracy=accuracy, bounds=bounds, python=python)

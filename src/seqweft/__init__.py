@@ -12,7 +12,7 @@ if TYPE_CHECKING:
     from seqweft.errors import SeqweftError
     from seqweft.storage.recovery import recover
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = [
     "Aligner",
     "Alignment",

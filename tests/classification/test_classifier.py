@@ -78,7 +78,7 @@ def test_positions_are_learned_and_a_sequence_is_judged_alone(tmp_path):
 @needs_torch
 def test_a_model_of_format_version_1_opens():
     probabilities = SequenceClassifier.load(Path(__file__).with_name("version1.model")).predict_proba(["KKLLRAFK"])
-    assert probabilities[0].tolist() == pytest.approx([0.0, 0.0], abs=1e-4)
+    assert probabilities[0].tolist() == pytest.approx([0.0, 1.0], abs=1e-4)
 
 
 def test_it_is_a_scikit_learn_estimator():

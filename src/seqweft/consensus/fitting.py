@@ -11,6 +11,7 @@ from seqweft.core.jit import Array
 
 _BASES_TO_CHOOSE, _BASES_TO_FIT = 120_000, 3_000_000
 _READS_TO_FIT = 12  # of a draft
+_DEEPER = 3
 
 
 class Fitted(NamedTuple):
@@ -19,20 +20,24 @@ class Fitted(NamedTuple):
 
 
 def fit_channel(
-    drafts: Drafts, bases: Bases, length: int, given: Channel | None, guessed_rate: float, threads: int
+    drafts: Drafts, bases: Bases, length: int, given: Channel | None, guessed_rate: float, threads: int, trusted: bool
 ) -> Fitted:
-    """Starts from the given channel, or the shipped one that suits best, and refits it to the surest drafts."""
+    """Starts from the given channel, or the shipped one that suits best, and refits it to the surest drafts.
+
+    Drafts that are `trusted` to hold the reads of one sequence each are worth a deeper look.
+    """
+    most_reads, most_bases = (size * (_DEEPER if trusted else 1) for size in (_READS_TO_FIT, _BASES_TO_FIT))
 
     def count(chosen: Array, channel: Channel) -> Counts:
-        return count_errors(drafts, chosen.copy(), bases, channel, _READS_TO_FIT)
+        return count_errors(drafts, chosen.copy(), bases, channel, most_reads)
 
     # Deep drafts first, since the consensus of a few reads hides their errors.
     drafts = drafts._replace(items=drafts.items.copy(), codes=drafts.codes.copy(), errors=drafts.errors.copy())
     items = drafts.items
-    items["member_count"] = depths = np.minimum(items["member_count"], _READS_TO_FIT)
+    items["member_count"] = depths = np.minimum(items["member_count"], most_reads)
     order = np.argsort(-depths, kind="stable")
     sizes = np.cumsum(depths[order]) * np.median(drafts.members["length"][items["first_member"][depths > 0]])
-    few, sample = (order[: np.searchsorted(sizes, most) + 1] for most in (_BASES_TO_CHOOSE, _BASES_TO_FIT))
+    few, sample = (order[: np.searchsorted(sizes, most) + 1] for most in (_BASES_TO_CHOOSE, most_bases))
     sample = sample[depths[sample] > 2]
     channels = [given] if given else list(map(Channel.load, SHIPPED))
     if not len(sample):

@@ -26,6 +26,21 @@ def ordered_map(function: Callable[[Item], Result], items: Iterable[Item], threa
         pool.shutdown(wait=False, cancel_futures=True)
 
 
+def one_ahead(items: Iterator[Item], threads: int) -> Iterator[Item]:
+    """Makes the next item, which may not be None, while the caller uses this one."""
+    if threads == 1:
+        yield from items
+        return
+    pool = ThreadPoolExecutor(1)
+    try:
+        coming = pool.submit(next, items, None)
+        while (item := coming.result()) is not None:
+            coming = pool.submit(next, items, None)
+            yield item
+    finally:
+        pool.shutdown(wait=False)
+
+
 def in_order(
     executor: Executor, function: Callable[[Item], Result], items: Iterable[Item], threads: Callable[[], int]
 ) -> Iterator[Result]:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 import numpy as np
 
 from seqweft.core.jit import Array, frozen, inline
+from seqweft.core.parallel import one_ahead
 from seqweft.core.sequences import LETTERS, SLACK, UNKNOWN, bases_beside, count_up_to, encode, pack, unpack
 from seqweft.errors import SeqweftError
 from seqweft.io.fastx import Batch
@@ -91,8 +92,8 @@ def reference_of(contigs: list[Array]) -> Reference:
     return pack_reference(batches, "the sequences")
 
 
-def read_reference(path: Path) -> Reference:
-    return pack_reference(read_batches([path]), display_name(path))
+def read_reference(path: Path, threads: int = 1) -> Reference:
+    return pack_reference(one_ahead(read_batches([path]), threads), display_name(path))
 
 
 def pack_reference(batches: Iterable[Batch], source: str) -> Reference:

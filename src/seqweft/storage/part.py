@@ -71,7 +71,7 @@ def recover_part(pool: Pool, job: Job, clusters: Array | None = None) -> Part:
     vote(drafts, np.flatnonzero(strands.depths > 2), pool.bases, VOTE_ONLY, job.threads)
     if not (strands.depths * (np.abs(strands.items["length"] - job.length) <= leeway(job.length))).any():
         raise wrong_length(job.length)
-    fitted = fit_channel(drafts, pool.bases, job.length, job.channel, error_rate, job.threads)
+    fitted = fit_channel(drafts, pool.bases, job.length, job.channel, error_rate, job.threads, clusters is not None)
     # Similar strands, not yet apart, inflate the fitted rate.
     error_rate = min(float(fitted.rates.sum()), 1.3 * error_rate)
     reach, goal = reach_of(job.length, error_rate), Goal(SETTLE, job.length, error_rate)

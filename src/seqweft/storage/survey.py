@@ -71,7 +71,7 @@ def _join_reads(
 
 
 def partition(pool: Pool, bases: int) -> list[Array]:
-    """The reads in parts of about `bases` each, so that those that share a minimizer, even through others, meet."""
+    """The reads in parts of up to about `bases` each, so that those that share a minimizer, even through others, meet."""
     total = int(pool.lengths.sum())
     if total <= 1.5 * bases:
         return [np.arange(len(pool))]
@@ -80,6 +80,7 @@ def partition(pool: Pool, bases: int) -> list[Array]:
         pool.bases.codes, pool.spans, SketchScratch.create(), np.empty(LONGEST_PATTERN, MINIMIZER), table, groups
     )
     sizes = np.bincount(groups, pool.lengths)
-    parts = ((np.cumsum(sizes) - sizes) * -(-total // bases) // total).astype(np.int64)[groups]
+    count = 2 * -(-total // (2 * bases))  # even, so that two threads finish together
+    parts = ((np.cumsum(sizes) - sizes) * count // total).astype(np.int64)[groups]
     order = stable_order(parts)
     return np.split(order, np.flatnonzero(np.diff(parts[order])) + 1)
