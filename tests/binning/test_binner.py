@@ -10,7 +10,8 @@ from helpers import refusal, revcomp, run, write_fasta
 from sklearn.metrics import adjusted_rand_score
 
 import seqweft
-from seqweft.binning.contigs import read_contigs
+from seqweft.binning.contigs import read_composition, read_contigs
+from seqweft.binning.depth import read_depths
 from seqweft.evaluation.bins import score_bins
 
 
@@ -173,3 +174,11 @@ def test_scores_agree_with_counting_each_base():
     assert score.purity == pytest.approx(table.max(axis=1).sum() / table.sum())
     assert score.precision == pytest.approx(np.mean(table.max(axis=1) / table.sum(axis=1)))
     assert score.recall == pytest.approx(np.mean(table.max(axis=0) / table.sum(axis=0)))
+
+
+def test_columns_may_stand_in_any_order_and_among_notes(tmp_path):
+    (tmp_path / "features.csv").write_text("f0,note,Contig,f1\n0.25,checked,a,0.75\n0.5,,b,0.5\n")
+    (tmp_path / "depth.csv").write_text("s1;Contig Len;note;Contig Name\n7,5;900;ok;b\n3;500;;a\n")
+    contigs = read_composition(tmp_path / "features.csv")
+    assert (contigs.names, contigs.composition.tolist()) == (["a", "b"], [[0.25, 0.75], [0.5, 0.5]])
+    assert [part.tolist() for part in read_depths(tmp_path / "depth.csv", contigs, 1)] == [[[3], [7.5]], [500, 900]]

@@ -77,8 +77,8 @@ def test_positions_are_learned_and_a_sequence_is_judged_alone(tmp_path):
 
 @needs_torch
 def test_a_model_of_format_version_1_opens():
-    probabilities = SequenceClassifier.load(Path(__file__).with_name("version1.model")).predict_proba(["KKLLRAFK"])
-    assert probabilities[0].tolist() == pytest.approx([0.0, 1.0], abs=1e-4)
+    probabilities = SequenceClassifier.load(Path(__file__).with_name("version1.model")).predict_proba(["KDLERAFG"])
+    assert probabilities[0].tolist() == pytest.approx([0.64, 0.36], abs=1e-4)
 
 
 def test_it_is_a_scikit_learn_estimator():
@@ -131,6 +131,7 @@ def test_near_duplicates_are_grouped():
         ("sequence,class\nAC,x\nAG,x\n", "all labelled rows are of class 'x'"),
         ("sequence,class\nAC,x\nAG,x\nAT,y\n", "class 'y' has one member"),
         ("sequence,label\nAC,x\n", "no column 'class', only 'sequence', 'label'; name it with --class-column"),
+        ("sequence,class\nAC,HA\nAG,NA\n", "line 3: NA could be a class or the lack of one"),
         ("sequence,class\nAC,x\nA7,y\n", "line 3 holds '7'"),
     ],
 )

@@ -184,4 +184,6 @@ def test_a_truncated_bam_is_refused(sample, tmp_path):
     run("map", sample.genome, sample.reads, "-o", tmp_path / "whole.bam")
     (tmp_path / "cut.bam").write_bytes((tmp_path / "whole.bam").read_bytes()[:200_000])
     assert re.search("cut.bam: .*truncated", refusal("map", sample.genome, tmp_path / "cut.bam"))
-    assert "truncated" in refusal("map", sample.genome, "-", stdin=(tmp_path / "cut.bam").read_bytes())
+    for cut in ((tmp_path / "cut.bam").read_bytes(), (tmp_path / "whole.bam").read_bytes()[:-100]):
+        assert "truncated" in refusal("map", sample.genome, "-", "-o", tmp_path / "out.bam", stdin=cut)
+    assert not (tmp_path / "out.bam").exists()

@@ -18,6 +18,8 @@ SAVED = {
     "title and empty rows": ("Run 7, plate 2\n,,\n" + CLEAN.replace("\n", "\n\n") + ",,\n").encode(),
     "empty columns": "".join(f",{line},,\n" for line in CLEAN.splitlines()).encode(),
     "quotes and spaces": b'"Name", "DEPTH", "kind"\n"a", 1.5 , "mod. active"\nb, 20, x',
+    "a row of totals": (CLEAN + "Total,21.5,\n").encode(),
+    "other order": b"Kind,Name,Depth\nmod. active,a,1.5\nx,b,20\n",
     "compressed": gzip.compress(CLEAN.encode()),
 }
 

@@ -75,14 +75,15 @@ def read_contigs(path: Path) -> Contigs:
 def read_composition(path: Path) -> Contigs:
     """A contig's name and its features on each row. The header may be left out."""
     table = read_table(path, NAME_TITLES)
-    features = range(1, len(table.header.cells))
+    name = table.find(*NAME_TITLES) or 0
+    features = table.numeric(name)
     if not 0 < len(features) <= MOST_FEATURES:
         raise SeqweftError(f"{table.name}: has {len(features):,} features; it takes 1 to {MOST_FEATURES:,}")
-    titles = table.header.cells[1:]
-    has_header = table.find(*NAME_TITLES, "") == 0 or not all(map(is_number, titles))
+    titles = [table.header.cells[column] for column in features]
+    has_header = table.find(*NAME_TITLES, "") == name or not all(map(is_number, titles))
     names, values = [], []
     for rows in ([] if has_header else [table.header], table.rows):
         for row in rows:
-            names.append(from_text(row.cells[0]))
+            names.append(from_text(row.cells[name]))
             values.append(table.numbers(row, features).astype(np.float32))
     return Contigs(table.name, names, np.array(values), None, [])

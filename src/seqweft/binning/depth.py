@@ -25,8 +25,8 @@ def read_depths(path: Path, contigs: Contigs, shortest: int) -> tuple[Array, Arr
     name, length, total = table.find(*NAME_TITLES) or 0, table.find("contigLen", "length"), table.find("totalAvgDepth")
     samples = [
         column
-        for column, title in enumerate(table.header.cells)
-        if column not in (name, length, total) and not title.lower().endswith(("-var", "_var"))
+        for column in table.numeric(name, length, total)
+        if not table.header.cells[column].lower().endswith(("-var", "_var", " var"))
     ] or ([] if total is None else [total])
     if not samples:
         raise SeqweftError(f"{table.name}: has no column of depths")

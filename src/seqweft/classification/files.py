@@ -10,7 +10,7 @@ from seqweft.errors import SeqweftError
 from seqweft.io.reads import display_name, read_batches
 from seqweft.io.tables import from_text, parse_table, read_text
 
-_NO_CLASS = ("", "NA", "N/A", "#N/A", "NaN", "nan")
+_MAYBE_MISSING = ("NA", "N/A", "#N/A", "NaN", "nan", "NULL")  # NA is also neuraminidase
 
 
 class Labelled(NamedTuple):
@@ -18,15 +18,22 @@ class Labelled(NamedTuple):
     classes: list[str]  # "" for none
 
 
-def read_labelled(path: Path, sequence_column: str, class_column: str) -> Labelled:
-    """Classes that differ only in letter case or spacing are one, in their commonest spelling."""
+def read_labelled(path: Path, sequence_column: str, class_column: str, missing: str | None = None) -> Labelled:
+    """Classes that differ only in case or spacing are one, in their commonest spelling. `missing` means none."""
     table = parse_table(read_text(path), display_name(path), [sequence_column, class_column])
     sequence = table.column(sequence_column, "; name it with --sequence-column")
     label = table.column(class_column, "; name it with --class-column")
     sequences, classes = [], []
     for row in table.rows:
         sequences.append(clean_sequence(row.cells[sequence], f"{table.name}: line {row.line}"))
-        classes.append("" if row.cells[label] in _NO_CLASS else " ".join(from_text(row.cells[label]).split()))
+        if missing is None and row.cells[label] in _MAYBE_MISSING:
+            raise SeqweftError(
+                f"{table.name}: line {row.line}: {row.cells[label]} could be a class or the lack of one; "
+                f"give --missing '{row.cells[label]}' if it is none, or --missing '' if it is one"
+            )
+        classes.append(
+            "" if row.cells[label] == missing else " ".join(from_text(row.cells[label]).replace("\0", "").split())
+        )
     spellings = {name.casefold(): name for name, _ in Counter(classes).most_common()[::-1]}
     return Labelled(sequences, [spellings[name.casefold()] for name in classes])
 

@@ -15,6 +15,7 @@ learning_options = common.together(
     click.argument("table", type=PATH),
     sequence_option,
     click.option("--class-column", default="class", metavar="NAME"),
+    click.option("--missing", metavar="TEXT", help="What stands for no class, besides an empty cell."),
     common.network_option,
     common.device_option,
     common.seed_option,
@@ -38,7 +39,7 @@ def fit(table: Path, output: Path, sequence_column: str, class_column: str, quie
     from seqweft.io.atomic import check_outputs
 
     check_outputs([output], [table])
-    sequences, classes = read_labelled(table, sequence_column, class_column)
+    sequences, classes = read_labelled(table, sequence_column, class_column, given["missing"])
     classifier = SequenceClassifier(
         given["architecture"], random_state=given["seed"], device=given["device"], n_jobs=given["threads"]
     )
@@ -76,14 +77,16 @@ def predict(model: Path, sequences: Path, output: Path | None, sequence_column: 
 @classify.command()
 @click.option("--folds", type=click.IntRange(2), default=5)
 @learning_options
-def cv(table: Path, sequence_column: str, class_column: str, quiet: bool, **options: Any) -> None:
+def cv(table: Path, sequence_column: str, class_column: str, missing: str | None, quiet: bool, **options: Any) -> None:
     """Cross-validate on TABLE, beside a k-mer SVM and the majority class."""
     from seqweft.classification.files import read_labelled
     from seqweft.classification.validation import Score, cross_validate
     from seqweft.io.tables import write_table
 
     with progress_bar("folds", quiet) as advance:
-        result = cross_validate(*read_labelled(table, sequence_column, class_column), progress=advance, **options)
+        result = cross_validate(
+            *read_labelled(table, sequence_column, class_column, missing), progress=advance, **options
+        )
     rows: list[Any] = [Score._fields[:5]]
     rows += [[*score[:2], *(f"{value:.4f}" for value in score[2:5])] for score in result.scores]
     for score in result.scores:

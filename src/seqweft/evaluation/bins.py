@@ -9,7 +9,7 @@ from scipy import sparse
 from seqweft.binning.contigs import NAME_TITLES
 from seqweft.core.jit import Array
 from seqweft.errors import SeqweftError
-from seqweft.io.tables import from_text, read_table, read_two_columns
+from seqweft.io.tables import from_text, is_number, read_table, read_two_columns
 
 _LARGE = 200_000  # bases of a bin that counts
 
@@ -59,17 +59,20 @@ def evaluate_bins(bins: Path, truth: Path) -> BinScore:
     table = read_table(truth, NAME_TITLES)
     if len(table.header.cells) < 3:
         raise SeqweftError(f"{table.name}: needs three columns: contig, genome and length")
-    genome, length = table.find("genome", "BINID") or 1, table.find("length", "_LENGTH") or 2
-    rows = list(table.rows)
+    name, genome, length = table.find(*NAME_TITLES), table.find("genome", "BINID"), table.find("length")
+    taken = {name, genome, length}
+    others = (column for column in range(len(table.header.cells)) if column not in taken)
+    name, genome, length = (next(others) if column is None else column for column in (name, genome, length))
+    rows = [table.header] * (taken == {None} and is_number(table.header.cells[length])) + list(table.rows)
     lengths = np.array([table.numbers(row, [length])[0] for row in rows])
     if not rows or lengths.min() <= 0:
         raise SeqweftError(f"{table.name}: lists no contig, or one without a length")
-    numbers = {from_text(row.cells[0]): number for number, row in enumerate(rows)}
+    numbers = {from_text(row.cells[name]): number for number, row in enumerate(rows)}
     labels, known = np.full(len(rows), -1), dict[str, int]()
-    for contig, name in read_two_columns(bins, NAME_TITLES, ("bin", "BINID")):
+    for contig, own in read_two_columns(bins, NAME_TITLES, ("bin", "BINID")):
         if contig not in numbers:
             raise SeqweftError(
-                f"{bins}: {contig!r} is not in {truth}, whose contigs are named like {rows[0].cells[0]!r}"
+                f"{bins}: {contig!r} is not in {truth}, whose contigs are named like {rows[0].cells[name]!r}"
             )
-        labels[numbers[contig]] = known.setdefault(name, len(known))
+        labels[numbers[contig]] = known.setdefault(own, len(known))
     return score_bins(labels, np.unique([row.cells[genome] for row in rows], return_inverse=True)[1], lengths)

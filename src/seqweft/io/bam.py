@@ -7,8 +7,8 @@ import subprocess
 import sys
 import tempfile
 import threading
-from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, nullcontext, suppress
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import IO, Any, BinaryIO, NamedTuple
 
@@ -24,8 +24,12 @@ try:
 except pysam.SamtoolsError as error:
     sys.exit(str(error.value).rpartition("stderr=")[2])
 """
+_AS_SAM = ["view", "--no-PG", "-h", "-F0x900", "-@1", "-"]
 _LONGEST_FOR_BAI = 1 << 29
 _LEVEL = 1  # of compression: higher levels take several times as long, and base qualities hardly shrink
+
+
+Opener = Callable[[], AbstractContextManager[BinaryIO]]
 
 
 class Alignments(NamedTuple):
@@ -111,24 +115,44 @@ def _samtools(arguments: list[str], failure: str, **pipes: Any) -> Iterator[Any]
 
 
 @contextmanager
-def open_sam_text(path: Path, name: str, start: bytes, rest: BinaryIO) -> Iterator[tuple[list[str], BinaryIO]]:
-    """The header lines that outlive a new alignment, and each read's primary record as SAM."""
+def open_sam_text(path: Path, name: str, start: bytes, rest: BinaryIO) -> Iterator[tuple[list[str], Opener]]:
+    """The header lines that outlive a new alignment, and a way to open each read's primary record as SAM.
+
+    Damage is raised on leaving that second context, so before any output that depends on it is finished.
+    """
     failures: list[Exception] = []
-    arguments, damaged = (
-        ["view", "--no-PG", "-h", "-F0x900", "-@1", "-"],
-        f"{name}: this SAM or BAM is truncated or damaged",
-    )
-    with open(path, "rb") if path.is_file() else _relay(start, rest, failures) as source:
-        if path.is_file() and start.startswith(SIGNATURES[0]):
-            with open_alignments(path, name, start, rest):  # which alone misses the block that ends a BAM file
-                pass
-        with _samtools(arguments, damaged, stdin=source, stdout=subprocess.PIPE) as lines:
-            header = []
+    damaged, header = f"{name}: this SAM or BAM is truncated or damaged", list[str]()
+
+    @contextmanager
+    def records() -> Iterator[BinaryIO]:
+        with (
+            open(path, "rb") if path.is_file() else _relay(start, rest, failures) as source,
+            _samtools(_AS_SAM, damaged, stdin=source, stdout=subprocess.PIPE) as lines,
+        ):
             while lines.peek(1)[:1] == b"@":
                 header.append(lines.readline().decode(errors="replace").rstrip("\r\n"))
-            yield [line for line in header if line.startswith(("@RG", "@PG", "@CO"))], lines
-    if failures:
-        raise SeqweftError(f"{damaged} ({failures[0]})")
+            yield lines
+        if failures:
+            raise SeqweftError(f"{damaged} ({failures[0]})")
+
+    if path.is_file():  # which needs no second process for its header, and is checked for the block that ends BAM
+        with open_alignments(path, name, start, rest) as file:
+            inherited = _inherited(str(file.header).splitlines())
+        yield inherited, records
+        return
+    with ExitStack() as running:
+        lines = running.enter_context(records())
+
+        @contextmanager
+        def remaining() -> Iterator[BinaryIO]:
+            with running:
+                yield lines
+
+        yield _inherited(header), remaining
+
+
+def _inherited(header: list[str]) -> list[str]:
+    return [line for line in header if line.startswith(("@RG", "@PG", "@CO"))]
 
 
 @contextmanager

@@ -102,8 +102,8 @@ def open_reads(
         if start.startswith(b"CRAM"):
             raise SeqweftError(f"{name}: CRAM is not read; convert it with `samtools view -b`")
         if start.startswith(bam.SIGNATURES):
-            with bam.open_sam_text(path, name, start, stream) as (header, lines):
-                yield ReadFile(header, _from_sam(lines, name, qualities, batch_bytes))
+            with bam.open_sam_text(path, name, start, stream) as (header, records):
+                yield ReadFile(header, _from_sam(records, name, qualities, batch_bytes))
         elif bare_lines and (first := _BARE_LINES.search(start)) and not re.search(rb"(^|[\r\n])[>@]", start):
             blocks = _whole_lines(start[first.start() :], stream, name, batch_bytes, longest)
             yield ReadFile([], _from_lines(blocks, len(start[: first.start()].splitlines()), name, qualities))
@@ -207,13 +207,14 @@ def _from_lines(blocks: Iterator[Array], line: int, name: str, qualities: bool) 
             yield batch
 
 
-def _from_sam(lines: BinaryIO, name: str, qualities: bool, batch_bytes: int) -> Iterator[Batch]:
+def _from_sam(open_records: bam.Opener, name: str, qualities: bool, batch_bytes: int) -> Iterator[Batch]:
     records = 0
-    for block in _whole_lines(b"", lines, name, batch_bytes, 8 * LONGEST_READ):
-        text = np.empty(len(block) + LANES, np.uint8)
-        for batch in _batches_of(text[: sam_as_fastq(block, text)], name, records, qualities):
-            records += batch.size
-            yield batch._replace(tagged=True)
+    with open_records() as lines:
+        for block in _whole_lines(b"", lines, name, batch_bytes, 8 * LONGEST_READ):
+            text = np.empty(len(block) + LANES, np.uint8)
+            for batch in _batches_of(text[: sam_as_fastq(block, text)], name, records, qualities):
+                records += batch.size
+                yield batch._replace(tagged=True)
 
 
 def _split(source: Array, final: bool, name: str, earlier: int, qualities: bool) -> tuple[Batch, Array]:

@@ -5,7 +5,7 @@ import io
 import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
-from itertools import chain, islice
+from itertools import chain, islice, pairwise
 from pathlib import Path
 from typing import NamedTuple
 
@@ -24,6 +24,10 @@ _MAYBE_THOUSANDS = re.compile(r"[1-9]\d{0,2}(,\d{3})+")
 _FORMULA = ("=", "+", "-", "@", '"')
 
 
+def _plain(title: str) -> str:
+    return re.sub(r"^[#@]+|[ _]", "", title).casefold()
+
+
 class Row(NamedTuple):
     line: int
     cells: list[str]
@@ -33,15 +37,16 @@ class Table(NamedTuple):
     name: str
     header: Row
     rows: Iterator[Row]  # each as wide as the header
+    sample: list[Row]  # the first of them
 
     def find(self, *titles: str) -> int | None:
-        """The column with the first of these titles that is there, in any letter case."""
-        known = [cell.lstrip("#@").strip().casefold() for cell in self.header.cells]
+        """The column with the first of these titles that is there, in any letter case and spacing."""
+        known = list(map(_plain, self.header.cells))
         for title in titles:
-            if known.count(title.casefold()) > 1:
+            if known.count(_plain(title)) > 1:
                 raise SeqweftError(f"{self.name}: two columns are named {title!r}")
-            if title.casefold() in known:
-                return known.index(title.casefold())
+            if _plain(title) in known:
+                return known.index(_plain(title))
         return None
 
     def column(self, title: str, hint: str = "") -> int:
@@ -50,6 +55,11 @@ class Table(NamedTuple):
             there = ", ".join(repr(cell[:30]) for cell in self.header.cells[:12])
             raise SeqweftError(f"{self.name}: has no column {title!r}, only {there}{hint}")
         return found
+
+    def numeric(self, *but: int | None) -> list[int]:
+        """The other columns, less those of notes."""
+        columns = (column for column in range(len(self.header.cells)) if column not in but)
+        return [at for at in columns if not self.sample or any(is_number(row.cells[at]) for row in self.sample)]
 
     def numbers(self, row: Row, columns: Sequence[int]) -> Array:
         """With a decimal point, or with a decimal comma that cannot be a separator of thousands."""
@@ -98,7 +108,7 @@ def parse_table(text: str, name: str, titles: Iterable[str]) -> Table:
     """Skips empty rows and what stands above the header: the first row with one of `titles`, or else of full width."""
     lines = io.TextIOWrapper(io.BytesIO(text.encode()), "utf-8", newline="")
     csv.field_size_limit(max(csv.field_size_limit(), _LONGEST_CELL))
-    wanted = {title.casefold() for title in titles}
+    wanted = set(map(_plain, titles))
 
     def rows(separator: str, strict: bool) -> Iterator[Row]:
         lines.seek(0)
@@ -113,7 +123,7 @@ def parse_table(text: str, name: str, titles: Iterable[str]) -> Table:
     def fitness(separator: str) -> tuple[tuple[int, int], str, int]:
         sample = list(islice(rows(separator, False), _SAMPLE_ROWS))
         widths = [sum(map(bool, row.cells)) for row in sample]
-        named = [sum(cell.lstrip("#@").casefold() in wanted for cell in row.cells) for row in sample]
+        named = [sum(_plain(cell) in wanted for cell in row.cells) for row in sample]
         width, count = max(Counter(widths).items(), key=lambda item: item[::-1], default=(0, 0))
         if any(named):
             return (max(named), count * (width > 1)), separator, named.index(max(named))
@@ -132,7 +142,10 @@ def parse_table(text: str, name: str, titles: Iterable[str]) -> Table:
             raise SeqweftError(f"{name}: line {row.line} has more cells than line {start[0].line}")
         return Row(row.line, (row.cells + [""] * (end - len(row.cells)))[first:end])
 
-    return Table(name, padded(start[0]), map(padded, chain(start[1:], body)))
+    # A spreadsheet's last row may sum the others.
+    pairs = pairwise(chain(map(padded, chain(start[1:], body)), [None]))
+    records = (row for row, after in pairs if row and (after or _plain(row.cells[0]) not in ("total", "sum")))
+    return Table(name, padded(start[0]), records, list(map(padded, start[1:])))
 
 
 def read_two_columns(path: Path, left: Sequence[str], right: Sequence[str]) -> list[tuple[str, str]]:

@@ -11,7 +11,7 @@ from seqweft.graph.debruijn import true_edges
 from seqweft.graph.excerpt import Scored, scored_excerpt, unitigs_along
 from seqweft.models.network import Network
 from seqweft.storage.catalogue import catalogue_of, find
-from seqweft.storage.length import LONGEST_STRAND
+from seqweft.storage.length import LONGEST_STRAND, SHORTEST_STRAND
 from seqweft.storage.part import GRAPH_BASES, reach_of, width_for
 from seqweft.storage.primers import cut_payloads
 from seqweft.storage.proposals import choose_k, edge_costs, kmer_keys, pool_graph, pool_inputs
@@ -28,8 +28,8 @@ def explain_strand(
     threads: int,
 ) -> Scored:
     length = int(strand.lengths[0])
-    if length > LONGEST_STRAND:
-        raise SeqweftError(f"{name!r} has {length:,} bases, and a strand at most {LONGEST_STRAND}")
+    if not SHORTEST_STRAND <= length <= LONGEST_STRAND:
+        raise SeqweftError(f"{name!r} has {length:,} bases, and a strand {SHORTEST_STRAND} to {LONGEST_STRAND}")
     reads = usable_reads(cut_payloads(reads, [(primers[0], primers[1])], length, threads)[0] if primers else reads)
     own = find(catalogue_of(strand, 0, width_for(length)), reads, reach_of(length, 1), threads)["strand"] >= 0
     if not own.any():

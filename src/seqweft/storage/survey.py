@@ -71,7 +71,7 @@ def _join_reads(
 
 
 def partition(pool: Pool, bases: int) -> list[Array]:
-    """The reads in parts of up to about `bases` each, so that those that share a minimizer, even through others, meet."""
+    """Parts of up to about `bases` each, in which reads that share a minimizer, even through others, meet."""
     total = int(pool.lengths.sum())
     if total <= 1.5 * bases:
         return [np.arange(len(pool))]
