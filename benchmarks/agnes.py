@@ -288,7 +288,7 @@ def in_the_product():
         row(
             name,
             *percent(np.average(losses > np.log(2), weights=test.weights)),
-            np.average(losses, weights=test.weights),
+            f"{np.average(losses, weights=test.weights):.3f}",
         )
 
 

@@ -8,7 +8,6 @@ import multiprocessing
 import resource
 import time
 from functools import cache
-from itertools import product as product_of
 
 import dnaretrace_data as data
 import numpy as np
@@ -182,10 +181,9 @@ def _illumina_graph(sample):
 
 
 def illumina():
-    recipes = list(product_of((4, 30), (0.001, 0.014), (0.4, 1.0)))[:: 7 if QUICK else 1]
+    recipes = [(30, 0.003), (30, 0.015), (15, 0.006), (5, 0.001)]
     training, validation = (
-        [data.simulated_pool(seed + at, depth, errors, skew=skew) for at, (depth, errors, skew) in enumerate(recipes)]
-        for seed in (0, 10)
+        [data.simulated_pool(seed + at, *own) for at, own in enumerate(recipes)] for seed in (0, 10)
     )
     tests = {"Simulated, ": data.simulated_pool(20, 30), "Gimpel, ": data.real_illumina("gimpel", data.STRANDS)}
     tests["LCRC, "] = data.real_illumina("lcrc", data.STRANDS)

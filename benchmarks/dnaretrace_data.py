@@ -69,11 +69,9 @@ def real_illumina(name: str, count: int) -> Sample:
     return Sample(reads.select(np.isin(nearest, chosen)).compacted(), strands.select(chosen))
 
 
-def simulated_pool(
-    seed: int, depth: float, synthesis: float = 0.003, breaks: float = 0, length: int = 150, skew: float = 0.4
-) -> Sample:
+def simulated_pool(seed: int, depth: float, synthesis: float = 0.003, breaks: float = 0, length: int = 150) -> Sample:
     rng = np.random.default_rng(seed)
-    recipe = PoolRecipe(STRANDS, length, depth, SEQUENCERS["illumina"], synthesis=synthesis, breaks=breaks, skew=skew)
+    recipe = PoolRecipe(STRANDS, length, depth, SEQUENCERS["illumina"], synthesis=synthesis, breaks=breaks, skew=0.4)
     strands = design(recipe, rng)
     return Sample(sequence_pool(strands, recipe, rng)[0], pool_of_rows(strands, np.full(len(strands), length)))
 

@@ -73,7 +73,7 @@ def number_markers(sketched: Marked) -> tuple[Marked, Array]:
 def thin_out(marked: Marked) -> Array:
     """How many reads each stands for: 1; more where the depth is so great that others are left out; 0 if it is."""
     counts, owners = np.bincount(marked.markers >> 1)[marked.markers >> 1], marked.owners
-    ordered = np.append(np.sort(owners << 32 | counts) & 0xFFFFFFFF, 0)
+    ordered = np.append(counts[stable_order(owners * (counts.max(initial=0) + 1) + counts)], 0)
     # Errors make rare markers and repeats make common ones, so the depth is read off between them.
     depths = ordered[marked.offsets[:-1] + np.diff(marked.offsets) * 7 // 10] * (np.diff(marked.offsets) > 0)
     weights = np.maximum(depths / _DEEPEST, 1)

@@ -1,8 +1,12 @@
 """Sorting, inside kernels and out."""
 
+from itertools import pairwise
+
 import numpy as np
 
-from seqweft.core.jit import Array, routine
+from seqweft.core.jit import Array, kernel, routine
+
+_DIGIT_BITS = 14
 
 
 @routine
@@ -19,15 +23,33 @@ def sort_keys(keys: Array, count: int) -> None:
             keys[index] = key
 
 
+@kernel
+def _sort_by_digit(source: Array, shift: int, cursors: Array, target: Array) -> None:
+    mask, start = len(cursors) - 1, 0
+    for value in source:
+        cursors[value >> shift & mask] += 1
+    for digit in range(len(cursors)):
+        cursors[digit], start = start, start + cursors[digit]
+    for value in source:
+        target[cursors[value >> shift & mask]] = value
+        cursors[value >> shift & mask] += 1
+
+
+def sort_by_bits(values: Array, low: int, count: int) -> None:
+    """A stable radix sort of int64 in place, by `count` bits from bit `low` on: several times as fast as NumPy."""
+    passes = 2 * -(-count // (2 * _DIGIT_BITS))  # even, so that the result is back in `values`
+    spare, bounds = np.empty_like(values), np.linspace(low, low + count, passes + 1).astype(int).tolist()
+    for start, end in pairwise(bounds):
+        _sort_by_digit(values, start, np.zeros(1 << end - start, np.int64), spare)
+        values, spare = spare, values
+
+
 def stable_order(keys: Array) -> Array:
-    """A stable argsort of integers from 0 on. NumPy's plain sort is vectorised, so the index rides in the low bits."""
-    index_bits, order = len(keys).bit_length(), None
-    room = 63 - index_bits
-    for shift in range(0, max(int(keys.max(initial=0)).bit_length(), 1), room):
-        packed = ((keys if order is None else keys[order]).astype(np.int64) >> shift & (1 << room) - 1) << index_bits
-        packed |= np.arange(len(keys))
-        packed.sort()
-        packed &= (1 << index_bits) - 1
-        order = packed if order is None else order[packed]
-    assert order is not None
+    """A stable argsort of integers from 0 on, in which the index rides in the low bits."""
+    order, bits = np.arange(len(keys)), int(keys.max(initial=0)).bit_length()
+    room = 63 - len(keys).bit_length()
+    for shift in range(0, bits, room):
+        packed = ((keys[order] if shift else keys).astype(np.int64) >> shift) << 63 - room | order
+        sort_by_bits(packed, 63 - room, min(room, bits - shift))
+        order = packed & (1 << 63 - room) - 1
     return order

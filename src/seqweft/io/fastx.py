@@ -159,4 +159,6 @@ def split_records(source: Array, final: bool, out: Batch) -> tuple[int, int, int
 
 
 def fasta_record(header: bytes, sequence: str) -> bytes:
-    return b">%s\n%s" % (header, "".join(f"{sequence[at : at + 80]}\n" for at in range(0, len(sequence), 80)).encode())
+    text = np.frombuffer(sequence.encode(), np.uint8)
+    lines = np.insert(text, np.arange(80, len(text), 80), _NEWLINE) if len(text) > 80 else text
+    return b">%s\n%s\n" % (header, lines.data)

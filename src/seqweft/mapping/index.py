@@ -8,9 +8,10 @@ from typing import NamedTuple
 import numpy as np
 
 from seqweft import __version__
-from seqweft.core.jit import Array, Records, frozen, inline, kernel, wide
+from seqweft.core.jit import Array, Records, frozen, kernel, wide
 from seqweft.core.minimizers import ALL_RANKS, KEY_BITS, LARGEST_K, LARGEST_WINDOW, MINIMIZER, SketchScratch, sketch
 from seqweft.core.parallel import ordered_map
+from seqweft.core.sorting import sort_by_bits
 from seqweft.errors import SeqweftError
 from seqweft.io.arrays import has_magic, load_arrays, naming_nonsense, save_arrays
 from seqweft.io.reads import LARGEST_CONTIG
@@ -27,7 +28,6 @@ PART_BITS = KEY_BITS - STORED_KEY_BITS
 ENTRY_SLACK = 8
 _MOST_ENTRIES = (1 << 32) - 1
 _CHUNK = 1 << 20
-_DIGIT_BITS = STORED_KEY_BITS // 2
 
 
 class Table(NamedTuple):
@@ -154,7 +154,7 @@ def build_index(
 
     def order(part: int) -> None:
         start, end = part_starts[part : part + 2]
-        _sort_by_key(entries[start:end], np.empty(end - start, np.uint64), np.zeros((2, 1 << _DIGIT_BITS), np.uint32))
+        sort_by_bits(entries[start:end].view(np.int64), PLACE_BITS, STORED_KEY_BITS)  # they came in order of position
         _mark_buckets(entries[start:end], start, buckets[:-1].reshape(1 << PART_BITS, -1)[part], bucket_bits)
 
     deque(ordered_map(scatter, chunks, threads), maxlen=0)
@@ -168,26 +168,6 @@ def _scatter(minimizers: Records, origin: int, cursors: Array, entries: Array) -
         part = minimizer.key >> STORED_KEY_BITS
         entries[cursors[part]] = minimizer.key << PLACE_BITS | (origin + minimizer.position) << 1 | minimizer.reverse
         cursors[part] += 1
-
-
-@inline
-def _digit(entry: np.uint64, place: int) -> int:
-    return wide(entry) >> PLACE_BITS + place * _DIGIT_BITS & (1 << _DIGIT_BITS) - 1
-
-
-@kernel
-def _sort_by_key(entries: Array, spare: Array, cursors: Array) -> None:
-    """A radix sort of two digits. It is stable, and the entries come in order of position."""
-    for entry in entries:
-        cursors[0, _digit(entry, 0)] += 1
-        cursors[1, _digit(entry, 1)] += 1
-    for place in range(2):
-        start, source, target = 0, spare if place else entries, entries if place else spare
-        for digit in range(1 << _DIGIT_BITS):
-            cursors[place, digit], start = start, start + cursors[place, digit]
-        for entry in source:
-            target[cursors[place, _digit(entry, place)]] = entry
-            cursors[place, _digit(entry, place)] += 1
 
 
 @kernel
