@@ -156,10 +156,10 @@ def latency():
     models, test = trained(), split()[2]
     with scratch() as folder:
         export(models.network, tensors(graph_of(test[:2])), ["logits"], "seed_classifier", folder / "network")
-        session = Network("seed_classifier", folder / "network")
+        exported = Network("seed_classifier", folder / "network")
 
     def by_network(graph):
-        return 1 / (1 + np.exp(-session.run(graph._asdict())[0]))
+        return 1 / (1 + np.exp(-exported.run(graph._asdict())[0]))
 
     def by_trees(graph):
         return models.trees.inplace_predict(tree_features(graph))

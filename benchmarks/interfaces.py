@@ -40,6 +40,8 @@ def timed(function) -> float:
 
 def compare(name: str, folder, ours, peer=None) -> None:
     """Each is a line for the shell, a function, or seconds. The row is printed with the second, larger input."""
+    if name not in _cells and isinstance(ours, str) and "train" not in ours:
+        shell(folder, ours)  # in case a kernel has yet to be compiled
     seconds = [
         shell(folder, job) if isinstance(job, str) else timed(job) if callable(job) else job
         for job in (ours, peer)
@@ -127,7 +129,9 @@ def assembling():
     with scratch() as folder:
         for bases in (200_000, 3_000_000):
             recipe = f"--generate {bases} --style bacterial -n {bases // 360} --profile hifi --seed {_SEED}"
-            compare("`simulate reads`", folder, f"seqweft simulate reads {bases}.fa {recipe} -o r.fq.gz")
+            compare(
+                "`simulate reads`", folder, f"rm -f {bases}.fa; seqweft simulate reads {bases}.fa {recipe} -o r.fq.gz"
+            )
             peer = shell(folder, "minimap2 -t2 -x ava-pb r.fq.gz r.fq.gz >o.paf; miniasm -f r.fq.gz o.paf")
             compare("`assemble`", folder, "seqweft assemble r.fq.gz -x hifi -o out --force", peer)
             compare(

@@ -11,7 +11,7 @@ def test_a_trained_model_maps(sample, tmp_path, own_reads):
     source = ["--reads", sample.reads, "--alignments", sample.truth] if own_reads else ["--simulated", 4000]
     model = tmp_path / "model.onnx"
     run("train", "chainer", sample.genome, *source, "--epochs", 3, "-o", model)
-    assert [path.name for path in tmp_path.iterdir()] == ["model.onnx"]
+    assert sorted(path.name for path in tmp_path.iterdir()) == ["model.onnx", "model.onnx.curves.svg"]
     assert str(ROOT).encode() not in model.read_bytes()
     run("map", "--chainer", "gnn", "--model", model, sample.genome, sample.reads, "-o", tmp_path / "hits.paf")
     assert "cr:Z:gnn" in (tmp_path / "hits.paf").read_text()

@@ -88,7 +88,7 @@ def _relay(start: bytes, rest: BinaryIO, failures: list[Exception]) -> BinaryIO:
 def _samtools(arguments: list[str], failure: str, **pipes: Any) -> Iterator[Any]:
     """pysam's own samtools, in another process, since pysam holds the GIL for every record. Yields the open pipe."""
     with tempfile.TemporaryFile() as log:
-        # In a session of its own, Ctrl-C reaches only us, and we end it.
+        # Detached from the terminal, so that Ctrl-C reaches only us, and we end it.
         process = subprocess.Popen(
             [sys.executable, "-Pc", _SAMTOOLS, *arguments], stderr=log, start_new_session=True, **pipes
         )
