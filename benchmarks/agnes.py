@@ -253,7 +253,7 @@ def folds():
 
 def real():
     """With the models of the simulated reads."""
-    sets = {"R10, bacterial": (DATA / "refs/r10_bact.fa.gz", "r10_bact")}
+    sets = {"R9, bacterial": (DATA / "refs/r9_bact.fa.gz", "r9_bact")}
     for name, (reference, reads) in (
         sets if QUICK else sets | {"R9, human chr20": (chr20(), "r9_human_chr20")}
     ).items():

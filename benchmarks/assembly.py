@@ -42,9 +42,9 @@ def hifi_reads(genome, folder):
 def peers():
     heading("Reads", "Assembler", *COLUMNS)
     with scratch() as folder:
-        real = (DATA / "reads/r10_bact.fq.gz", DATA / "refs/r10_bact.fa.gz")
+        real = (DATA / "reads/r9_bact.fq.gz", DATA / "refs/r9_bact.fa.gz")
         for name, reads, genome, preset, overlap, kind in [
-            ("Real R10, 111 kb", *real, "ont", ["-xava-ont"], ["-x", "ont", "-g", "111k"]),
+            ("Real R9, 111 kb", *real, "ont", ["-xava-ont"], ["-x", "ont", "-g", "111k"]),
             (
                 "E. coli, simulated HiFi",
                 hifi_reads(ecoli(), folder),

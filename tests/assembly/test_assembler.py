@@ -124,12 +124,12 @@ def test_evaluation_counts_planted_faults(tmp_path):
     assert (score.mismatches, score.indels) == pytest.approx((1 / 0.7, 1 / 0.7), rel=0.001)
 
 
-def test_real_nanopore_reads(tmp_path):
-    run("assemble", real_data("reads/r10_bact.fq.gz"), "-x", "ont", "-o", tmp_path)
+def test_real_r9_reads(tmp_path):
+    run("assemble", real_data("reads/r9_bact.fq.gz"), "-x", "ont", "-o", tmp_path)
     report = dict(
         map(
             str.split,
-            run("evaluate", "assembly", tmp_path / "contigs.fasta", real_data("refs/r10_bact.fa.gz")).splitlines(),
+            run("evaluate", "assembly", tmp_path / "contigs.fasta", real_data("refs/r9_bact.fa.gz")).splitlines(),
         )
     )
     assert report["contigs"] == "1" and float(report["genome_fraction_percent"]) > 99

@@ -87,7 +87,7 @@ def test_ctrl_c_ends_it_quietly_and_leaves_nothing(sample, tmp_path):
     assert not list(tmp_path.iterdir())
 
 
-@pytest.mark.parametrize("name", ["r10_bact", "r10_human_chr19"])
+@pytest.mark.parametrize("name", ["r9_bact", "r10_human_chr19"])
 def test_real_reads_land_where_minimap2_puts_them(name):
     reference, reads = real_data(f"refs/{name}.fa.gz"), real_data(f"reads/{name}.fq.gz")
     ours = {fields[0]: fields for fields in map(str.split, reversed(run("map", reference, reads).splitlines()))}
