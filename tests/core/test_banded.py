@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 from helpers import codes_of, dna, noisy
 
-from seqweft.core import cigar
+from seqweft.core import cigar, narrow
 from seqweft.core.banded import Band, Task, align_ends, extend
 from seqweft.core.cigar import Pair, Scoring
 
@@ -94,6 +94,39 @@ def test_a_long_extension_follows_the_read_past_16_bits_and_stops_where_it_ends(
     )
     assert aligned.score > 2**16 and aligned[2:] == pytest.approx((len(part), 40_000), abs=30)
     assert rescore(BAND.path[: aligned.operation_count][::-1], query, target, SCORINGS[0]) == aligned[1:]
+
+
+@pytest.mark.parametrize("scoring", SCORINGS[:2])
+@pytest.mark.parametrize("length", [1, 8, 40, 190, 3000])
+def test_the_narrow_band_scores_as_the_wide_one_on_sequencing_errors(length, scoring):
+    refusals = 0
+    for seed in range(40):
+        target = dna(length, seed)
+        query = noisy(target, seed / 300, seed) or "A"
+        pair, task = Pair(codes_of(query), codes_of(target)), Task(0, len(query), 0, length)
+        for leftwards in (None, False, True):
+            if leftwards is None:
+                wanted = align_ends(BAND, pair, task, scoring, 200, False)
+                aligned = narrow.align_ends(BAND, pair, task, scoring)
+            else:
+                wanted = extend(BAND, pair, task, scoring, 128, 400, leftwards)
+                aligned = narrow.extend(BAND, pair, task, scoring, 400, leftwards)
+            if aligned.operation_count < 0:
+                refusals += 1
+                continue
+            turned = (query[::-1], target[::-1]) if leftwards else (query, target)
+            assert aligned.score == wanted.score
+            assert rescore(BAND.path[: aligned.operation_count][::-1], *turned, scoring) == aligned[1:]
+    assert refusals <= 12
+
+
+@pytest.mark.parametrize("change", ["N", dna(25, 7), dna(90, 7)])
+def test_the_narrow_band_leaves_long_gaps_and_unknown_bases_to_the_wide_one(change):
+    target = dna(200)
+    query = target[:100] + change + target[100:]
+    pair, task = Pair(codes_of(query), codes_of(target)), Task(0, len(query), 0, len(target))
+    assert narrow.align_ends(BAND, pair, task, SCORINGS[0]).operation_count == -1
+    assert narrow.extend(BAND, pair, task, SCORINGS[0], 400, False).operation_count == -1
 
 
 @numba.njit

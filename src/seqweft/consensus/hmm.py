@@ -111,11 +111,11 @@ def _into(table: Array, at: int, matched: Any, state: Any) -> Any:
 @inline
 def _inserted(table: Array, row: int, state: Any, insertion: Any, odds: Any) -> Any:
     """The weight of having just inserted, for runs of up to eight."""
-    weight = simd.shift_lanes(insertion * _into(table, row + INSERT, state[0] * odds, state), 1)
-    again = simd.shift_lanes(insertion * table[row + 4 * INSERT + INSERT], 1)
-    weight, again = weight + again * simd.shift_lanes(weight, 1), again * simd.shift_lanes(again, 1)
-    weight, again = weight + again * simd.shift_lanes(weight, 2), again * simd.shift_lanes(again, 2)
-    return weight + again * simd.shift_lanes(weight, 4)
+    weight = simd.shift_lanes(insertion * _into(table, row + INSERT, state[0] * odds, state), 1, 0)
+    again = simd.shift_lanes(insertion * table[row + 4 * INSERT + INSERT], 1, 0)
+    weight, again = weight + again * simd.shift_lanes(weight, 1, 0), again * simd.shift_lanes(again, 1, 0)
+    weight, again = weight + again * simd.shift_lanes(weight, 2, 0), again * simd.shift_lanes(again, 2, 0)
+    return weight + again * simd.shift_lanes(weight, 4, 0)
 
 
 @inline
@@ -129,7 +129,7 @@ def _step(tracks: Array, table: Array, context: int, low: int, state: Any) -> An
     return (
         match * (to_match + inserted * table[after + MATCH]) + _FLOOR,
         substitution * (to_substitute + inserted * table[after + SUBSTITUTE]),
-        simd.shift_lanes(_into(table, row + DELETE, state[0], state) + inserted * table[after + DELETE], -1),
+        simd.shift_lanes(_into(table, row + DELETE, state[0], state) + inserted * table[after + DELETE], -1, 0),
     )
 
 
@@ -200,13 +200,13 @@ def run_backward(lattice: Lattice, table: Array, contexts: Array, extent: Extent
         if lows[row + 1] != lows[row] + 1:
             state = _fetch(rows, row + 1, lows[row] + 1 - lows[row + 1])
         match, substitution, insertion = _emissions(lattice.tracks, table, contexts[row], lows[row])
-        match, substitution, deletion = match * state[0], substitution * state[1], simd.shift_lanes(state[2], 1)
+        match, substitution, deletion = match * state[0], substitution * state[1], simd.shift_lanes(state[2], 1, 0)
         at = contexts[row] * ROW
         weight = _out_of(table, at + 4 * INSERT, match, substitution, deletion)
         again = insertion * table[at + 4 * INSERT + INSERT]
-        weight, again = weight + again * simd.shift_lanes(weight, -1), again * simd.shift_lanes(again, -1)
-        weight, again = weight + again * simd.shift_lanes(weight, -2), again * simd.shift_lanes(again, -2)
-        insertion = insertion * simd.shift_lanes(weight + again * simd.shift_lanes(weight, -4), -1)
+        weight, again = weight + again * simd.shift_lanes(weight, -1, 0), again * simd.shift_lanes(again, -1, 0)
+        weight, again = weight + again * simd.shift_lanes(weight, -2, 0), again * simd.shift_lanes(again, -2, 0)
+        insertion = insertion * simd.shift_lanes(weight + again * simd.shift_lanes(weight, -4, 0), -1, 0)
         tracks, low, replaced = lattice.tracks, lows[row], at + 4 * SUBSTITUTE
         to_match, to_substitute = match * _odds(tracks, low, MATCH), substitution * _odds(tracks, low, SUBSTITUTE)
         to_insert = insertion * _odds(tracks, low, INSERT)

@@ -35,13 +35,15 @@ class Band(NamedTuple):
     lows: Array
     trace: Array
     path: Array  # the operations, from the far end back
+    spare: Array  # two vectors of bytes and one between them, for moving a narrow band
 
     @classmethod
     def create(cls) -> "Band":
         query, target = np.empty((2, LONGEST + 2 * _PAD), np.uint8)
         rows, peaks = simd.aligned_empty(3 * _SET, np.int16), simd.aligned_empty(2 * WIDEST, np.int16)
         lows, path = np.empty(LONGEST, np.int32), np.empty(LONGEST, np.uint32)
-        return cls(query, target, rows, peaks, lows, simd.aligned_empty(TRACE_BYTES, np.uint8), path)
+        trace = simd.aligned_empty(TRACE_BYTES, np.uint8)
+        return cls(query, target, rows, peaks, lows, trace, path, np.empty(3 * LANES, np.int8))
 
 
 class Task(NamedTuple):
@@ -76,16 +78,24 @@ def _stage(band: Band, pair: Pair, task: Task, width: int, leftwards: bool, inve
 
 
 @inline
-def _leave(rows: Array, at: int, gap: Any, best: Any, opening: int, extension: int, state: int) -> Any:
-    """Stores what a gap state hands to the next cell, and returns its trace bit."""
+def leave_gap(gap: Any, best: Any, opening: int, extension: int, state: int) -> tuple[Any, Any]:
+    """What a gap state hands to the next cell, and its trace bit."""
     opened = simd.add_saturating(best, -opening)
-    simd.store(rows, at + state * _ROW, simd.add_saturating(simd.maximum(gap, opened), -extension))
-    return simd.where(gap > opened, simd.vector_of(4 << state, np.uint8), 0)
+    trace_bit = simd.where(gap > opened, simd.vector_of(4 << state, np.uint8), 0)
+    return simd.add_saturating(simd.maximum(gap, opened), -extension), trace_bit
 
 
 @inline
-def _take(best: Any, source: Any, gap: Any, state: int) -> tuple[Any, Any]:
-    return simd.maximum(best, gap), simd.where(gap > best, state, source)
+def _leave(rows: Array, at: int, gap: Any, best: Any, opening: int, extension: int, state: int) -> Any:
+    onwards, trace_bit = leave_gap(gap, best, opening, extension, state)
+    simd.store(rows, at + state * _ROW, onwards)
+    return trace_bit
+
+
+@inline
+def take_better(best: Any, source: Any, other: Any, other_source: int) -> tuple[Any, Any]:
+    """The better score of each lane, and its source."""
+    return simd.maximum(best, other), simd.where(other > best, other_source, source)
 
 
 @inline
@@ -98,10 +108,10 @@ def _fill_cells(
     deletion, insertion = simd.load(rows, left + _ROW), simd.load(rows, left + 2 * _ROW - 1)
     long_deletion, long_insertion = simd.load(rows, left + 3 * _ROW), simd.load(rows, left + 4 * _ROW - 1)
     best, source = simd.add_saturating(simd.load(rows, diagonal), column), simd.vector_of(0, np.uint8)
-    best, source = _take(best, source, deletion, 1)
-    best, source = _take(best, source, insertion, 2)
-    best, source = _take(best, source, long_deletion, 3)
-    best, source = _take(best, source, long_insertion, 4)
+    best, source = take_better(best, source, deletion, 1)
+    best, source = take_better(best, source, insertion, 2)
+    best, source = take_better(best, source, long_deletion, 3)
+    best, source = take_better(best, source, long_insertion, 4)
     simd.store(rows, at, best)
     source = source | _leave(rows, at, deletion, best, scoring.open, scoring.extend, 1)
     source = source | _leave(rows, at, insertion, best, scoring.open, scoring.extend, 2)
@@ -186,19 +196,38 @@ def _fill(band: Band, task: Task, scoring: Scoring, width: int, top_diagonal: in
 
 
 @routine
-def _trace_back(band: Band, width: int, query: int, target: int) -> int:
-    count = state = 0
+def trace_back(band: Band, width: int, query: int, target: int) -> int:
+    """Writes the path from a cell to the start, and returns its operations' number; -1 if it leaves the band."""
+    count = state = matches = 0
     while query and target:
-        lane = query - band.lows[query + target]
-        if not 0 <= lane < width:  # only saturated scores lead here
+        antidiagonal = np.uint64(query + target)
+        lane = np.uint64(query - band.lows[antidiagonal])
+        if lane >= np.uint64(width):  # only saturated scores lead here
             return -1
-        cell = wide(band.trace[(query + target) * width + lane])
+        cell = wide(band.trace[antidiagonal * np.uint64(width) + lane])
         if not state or not cell & 4 << state:
             state = cell & 7
-        kind = MATCH if not state else DELETION if state & 1 else INSERTION
-        count = push(band.path, count, kind, 1)
-        query, target = query - (kind != DELETION), target - (kind != INSERTION)
+        if not state:
+            matches += 1
+            query -= 1
+            target -= 1
+            continue
+        deleted = state & 1
+        count = push(band.path, count, MATCH, matches)
+        count = push(band.path, count, DELETION if deleted else INSERTION, 1)
+        matches = 0
+        query -= 1 - deleted
+        target -= deleted
+    count = push(band.path, count, MATCH, matches)
     return push(band.path, push(band.path, count, INSERTION, query), DELETION, target)
+
+
+@inline
+def near_part(task: Task, query_length: int, target_length: int, leftwards: bool) -> Task:
+    """The part of a task that an extension meets first."""
+    query = task.query + (task.query_length - query_length) * leftwards
+    target = task.target + (task.target_length - target_length) * leftwards
+    return Task(query, query_length, target, target_length)
 
 
 @inline
@@ -217,7 +246,7 @@ def align_ends(band: Band, pair: Pair, task: Task, scoring: Scoring, margin: int
     _stage(band, pair, task, width, False, inverted)
     top_diagonal = task.target_length if width > shorter else shift // 2 + width - 1
     score, query, target = _fill(band, task, scoring, width, top_diagonal, -1)
-    return Aligned(_trace_back(band, width, query, target), score, query, target)
+    return Aligned(trace_back(band, width, query, target), score, query, target)
 
 
 @kernel
@@ -227,11 +256,8 @@ def extend(band: Band, pair: Pair, task: Task, scoring: Scoring, lanes: int, z_d
     most = min(LONGEST, TRACE_BYTES // width) // 2 - 1
     query_length = min(task.query_length, 2 * task.target_length + width, most)
     target_length = min(task.target_length, 2 * query_length + LANES, most)
-    query, target = task.query, task.target
-    if leftwards:
-        query, target = query + task.query_length - query_length, target + task.target_length - target_length
-    task = Task(query, query_length, target, target_length)
+    task = near_part(task, query_length, target_length, leftwards)
     _stage(band, pair, task, width, leftwards, False)
     score, query, target = _fill(band, task, scoring, width, 0, z_drop)
-    count = _trace_back(band, width, query, target)
+    count = trace_back(band, width, query, target)
     return Aligned(count, score, query, target) if count >= 0 else Aligned(0, 0, 0, 0)

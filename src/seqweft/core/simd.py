@@ -210,16 +210,17 @@ def reverse(typing: Any, vector: Any) -> Any:
 
 
 @intrinsic(prefer_literal=True)
-def shift_lanes(typing: Any, vector: Any, distance: Any) -> Any:
-    """Lane i moves to lane i + distance, which must be a literal; zeros fill in."""
+def shift_lanes(typing: Any, vector: Any, distance: Any, filler: Any) -> Any:
+    """Lane i moves to lane i + distance, which must be a literal; the scalar `filler` fills in."""
     if not isinstance(distance, types.IntegerLiteral):
         return None
-    shape = _llvm_type(vector)
-    sources = [lane - distance.literal_value for lane in range(shape.count)]
-    order = ir.VectorType(_INT32, shape.count)([lane if 0 <= lane < shape.count else shape.count for lane in sources])
-    return vector(vector, distance), lambda context, builder, _, given: builder.shuffle_vector(
-        given[0], shape(None), order
-    )
+    count = _llvm_type(vector).count
+    order = ir.VectorType(_INT32, count)([(lane - distance.literal_value) % (2 * count) for lane in range(count)])
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        return builder.shuffle_vector(arguments[0], _convert(context, builder, arguments[2], filler, vector), order)
+
+    return vector(vector, distance, filler), emit
 
 
 @intrinsic
