@@ -36,7 +36,7 @@ class Summary(NamedTuple):
     segment_score: int  # of the best stretch, with gaps at a logarithmic cost
     matches: int
     columns: int
-    unknown: int
+    unknown: int  # columns with an N, those of gaps too
     divergence: float  # with each gap counted once
 
 
@@ -66,6 +66,16 @@ def push(operations: Array, count: int, kind: int, length: int) -> int:
         return count
     operations[count] = length << 4 | kind
     return count + 1
+
+
+@inline
+def advance(operations: Array, query: int, target: int) -> tuple[int, int]:
+    """Where the operations lead from a cell."""
+    for operation in operations:
+        kind, length = split(operation)
+        query += length * (kind != DELETION)
+        target += length * (kind != INSERTION)
+    return query, target
 
 
 @inline
@@ -117,6 +127,8 @@ def summarize(operations: Array, pair: Pair, query: int, target: int, scoring: S
         else:
             score, events = score - gap_cost(scoring, length), events + 1
             running -= scoring.open + scoring.extend * (1.0 if length == 1 else math.log2(1 + length))
+            bases, start = (pair.query, query) if kind == INSERTION else (pair.target, target)
+            unknown += count_differences(Pair(bases, bases), start, start, length)[1]
         running, best = max(running, 0), max(best, running)
         query, target = query + length * (kind != DELETION), target + length * (kind != INSERTION)
     return Summary(score, int(best + 0.5), matches, columns, unknown, events / max(matches + events, 1))

@@ -70,6 +70,22 @@ def bases_beside(planes: Array, position: int, backwards: bool) -> tuple[int, in
     return low, high
 
 
+@inline
+def bases_around(planes: Array, origin: int, length: int, position: int) -> tuple[int, int]:
+    """32 bases about a seed's position, all inside its sequence of `length` bases from `origin`."""
+    return bases_from(planes, origin + min(max(position - 8, 0), length - LANES))
+
+
+@inline
+def simplicity(planes: Array, origin: int, length: int, position: int) -> float:
+    """Of `bases_around`: from 0 for varied bases to 1 for a tandem repeat of a unit of up to six."""
+    low, high = bases_around(planes, origin, length, position)
+    changes = 26
+    for period in range(1, 7):
+        changes = min(changes, simd.count_ones(((low ^ low >> period) | (high ^ high >> period)) & (1 << 26) - 1))
+    return max(0.0, 1 - changes / 17)
+
+
 @kernel
 def unpack(planes: Array, unknown_runs: Array, start: int, end: int, codes: Array) -> None:
     """Writes the codes of bases `start` to `end`. `unknown_runs` holds each run's start and end, ascending."""

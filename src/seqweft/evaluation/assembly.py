@@ -16,6 +16,7 @@ from seqweft.mapping.options import MapOptions
 
 _EXTENSIVE = 1000  # bases by which two neighbouring alignments must disagree to be a misassembly
 _LEAST_IDENTITY = 0.95
+_LEAST_SCORE = 80  # the preset's would pass over contigs under 200 bases
 
 
 @dataclass(frozen=True)
@@ -48,7 +49,7 @@ def evaluate_assembly(contigs: Path, reference: Path, circular: bool = False) ->
     threads = available_cores()
     index = open_index(reference, "map-hifi", threads=threads)
     genome, lengths = index.reference.genome, index.reference.contig_lengths()
-    mapper = Mapper(index, MapOptions(secondaries=0, align=True, max_shift=_EXTENSIVE))
+    mapper = Mapper(index, MapOptions(secondaries=0, align=True, max_shift=_EXTENSIVE, least_score=_LEAST_SCORE))
     blocks, spans, count, total, aligned, mismatches, indels, misassemblies = (
         list[int](),
         [np.zeros((0, 2), int)],
@@ -71,7 +72,7 @@ def evaluate_assembly(contigs: Path, reference: Path, circular: bool = False) ->
         for number, hit in enumerate(hits):
             own = operations[hit["first_operation"] :][: hit["operation_count"]]
             gaps, size = own[own & 15 != MATCH] >> 4, int(hit["read_end"] - hit["read_start"])
-            mismatches += int(hit["columns"] - hit["matches"] - hit["unknown"]) - int(gaps.sum())
+            mismatches += max(int(hit["columns"] - hit["matches"] - hit["unknown"]) - int(gaps.sum()), 0)
             aligned, indels = aligned + size, indels + len(gaps)
             follows = number > 0 and hits[number - 1]["read"] == hit["read"]
             broken = bool(follows and _is_misassembly(hits[number - 1], hit, lengths, circular))

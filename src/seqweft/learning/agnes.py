@@ -7,7 +7,7 @@ import torch
 from torch import Tensor, nn
 
 from seqweft.learning.layers import sum_into
-from seqweft.mapping.search import RIVALS
+from seqweft.mapping.candidates import RIVALS
 from seqweft.mapping.seed_graph import CHAIN_FEATURES, EDGE_FEATURES, EDITS_COUNTED, NODE_FEATURES
 
 
@@ -51,7 +51,7 @@ class MeanConv(nn.Module):
 
 def convolutions(layer: str, features: int, widths: Sequence[int]) -> nn.ModuleList:
     kind = {"edgeconv": EdgeConv, "mlp": DeepEdgeConv, "gcn": MeanConv}[layer]
-    return nn.ModuleList(kind(inputs, EDGE_FEATURES, outputs) for inputs, outputs in pairwise([features, *widths]))
+    return nn.ModuleList(kind(inputs, len(EDGE_FEATURES), outputs) for inputs, outputs in pairwise([features, *widths]))
 
 
 class SeedClassifier(nn.Module):
@@ -78,7 +78,7 @@ class LinearChainer(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.weights = nn.Parameter(torch.zeros(2, CHAIN_FEATURES))
+        self.weights = nn.Parameter(torch.zeros(2, len(CHAIN_FEATURES)))
 
     def forward(self, chains: Tensor) -> Tensor:
         both = chains @ self.weights.T
@@ -91,11 +91,11 @@ class Chainer(nn.Module):
     def __init__(self, plain: LinearChainer, layer: str, widths: Sequence[int], head: int = 48) -> None:
         super().__init__()
         self.plain = plain
-        self.layers = convolutions(layer, NODE_FEATURES, widths)
+        self.layers = convolutions(layer, len(NODE_FEATURES), widths)
         self.seed_head = nn.Linear(widths[-1], 1)
         self.support = nn.Linear(widths[-1], 4, bias=False)
         self.chain_layer = nn.Sequential(
-            nn.Linear(CHAIN_FEATURES + widths[-1] + 5, head), nn.ReLU(), nn.Linear(head, head), nn.ReLU()
+            nn.Linear(len(CHAIN_FEATURES) + widths[-1] + 5, head), nn.ReLU(), nn.Linear(head, head), nn.ReLU()
         )
         self.rival_layer = nn.Linear(head, head)
         self.own_layer = nn.Linear(head, head, bias=False)

@@ -13,13 +13,14 @@ from seqweft.errors import SeqweftError
 from seqweft.io.fastx import Batch
 from seqweft.io.placements import Placement, read_placements
 from seqweft.io.reads import read_batches
+from seqweft.mapping.candidates import RIVALS
 from seqweft.mapping.decision import MOST_NODES
 from seqweft.mapping.index import Index, build_index
 from seqweft.mapping.mapper import Mapper, prepare
 from seqweft.mapping.options import MapOptions
 from seqweft.mapping.presets import PRESETS
 from seqweft.mapping.reference import MIRROR, Reference, read_reference, reference_of
-from seqweft.mapping.search import QUERY, RIVALS, Reads
+from seqweft.mapping.search import QUERY, Reads
 from seqweft.mapping.seed_graph import SeedGraphs, chain_features, node_counts, seed_graphs
 from seqweft.simulation.errors import PROFILES
 from seqweft.simulation.genomes import STYLES, generate_genome, mutate

@@ -14,6 +14,7 @@ from seqweft.io.atomic import open_output
 from seqweft.learning.agnes import Chainer, LinearChainer, chain_losses
 from seqweft.learning.chain_examples import Examples, concatenate
 from seqweft.learning.loop import Epoch, export, find_device, fit, tensors
+from seqweft.mapping.seed_graph import CHAIN_FEATURES, FEATURES
 
 _FEWEST_EXAMPLES = 100
 _SEED_LOSS = 0.1  # beside the loss on chains
@@ -43,7 +44,8 @@ def train_chainer(
     plain = _fit_plain(examples)
     if dp_output:
         with open_output(dp_output) as file:
-            file.write(json.dumps(plain.weights.double().round(decimals=4).tolist()).encode() + b"\n")
+            weights = plain.weights.T.double().round(decimals=4).tolist()
+            file.write(json.dumps(dict(zip(CHAIN_FEATURES, weights, strict=True))).encode() + b"\n")
 
     order = np.random.default_rng(seed).permutation(count)
     batches = [examples.select(queries) for queries in np.array_split(order, max(10, count // 512))]
@@ -71,7 +73,7 @@ def train_chainer(
         return right / float(total)
 
     fit(model, loss, batches[held:], batches[:held], epochs, report=report, merit=share_right, by_merit=False)
-    export(model, tensors(batches[0].graphs), ["seed_logits", "chain_logits"], "chainer", output)
+    export(model, tensors(batches[0].graphs), ["seed_logits", "chain_logits"], "chainer", output, FEATURES)
 
 
 def _fit_plain(examples: Examples) -> LinearChainer:

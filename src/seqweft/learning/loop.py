@@ -13,7 +13,7 @@ from torch import Tensor, nn
 
 from seqweft.errors import SeqweftError
 from seqweft.io.atomic import atomic_path
-from seqweft.models.network import metadata, with_checksum
+from seqweft.models.network import Features, metadata, with_checksum
 
 Item = TypeVar("Item")
 
@@ -100,7 +100,14 @@ def tensors(arrays: Any, device: torch.device | None = None) -> dict[str, Tensor
     return {name: torch.as_tensor(array, device=device) for name, array in fields if not isinstance(array, tuple)}
 
 
-def export(model: nn.Module, example: Mapping[str, Tensor], outputs: Iterable[str], job: str, path: Path) -> None:
+def export(
+    model: nn.Module,
+    example: Mapping[str, Tensor],
+    outputs: Iterable[str],
+    job: str,
+    path: Path,
+    features: Features | None = None,
+) -> None:
     """Writes one ONNX file whose inputs may have any number of rows."""
     import onnx
 
@@ -122,6 +129,6 @@ def export(model: nn.Module, example: Mapping[str, Tensor], outputs: Iterable[st
     graph = proto.graph
     for part in (graph, *graph.node, *graph.input, *graph.output, *graph.value_info, *graph.initializer):
         del part.metadata_props[:]  # stack traces, with the paths of the machine that trained
-    onnx.helper.set_model_props(proto, metadata(job) | {"seqweft.crc32": "0" * 8})
+    onnx.helper.set_model_props(proto, metadata(job, features) | {"seqweft.crc32": "0" * 8})
     with atomic_path(path) as partial:
         partial.write_bytes(with_checksum(proto.SerializeToString()))

@@ -1,7 +1,7 @@
-"""The chaining DP, in two steps and without sorting the anchors.
+"""The first step of the chaining DP, which needs no sorting of the anchors.
 
 Anchors are linked into pieces along nearby diagonals, which a hash table finds; that stays cheap and right in tandem
-arrays, where thousands of diagonals interleave. The few pieces are then joined across longer gaps.
+arrays, where thousands of diagonals interleave. `joining` then joins the few pieces across longer gaps.
 """
 
 from typing import NamedTuple
@@ -10,8 +10,6 @@ import numpy as np
 
 from seqweft.core import simd
 from seqweft.core.jit import Array, Record, Records, inline, record_type, routine, wide
-from seqweft.core.minimizers import SCRAMBLE
-from seqweft.core.sorting import sort_keys
 from seqweft.mapping.reference import contig_bounds
 
 PIECE = record_type(
@@ -25,7 +23,9 @@ PIECE = record_type(
     rarity=np.float32,  # the score, discounted for frequent seeds
     total=np.float32,  # of the best chain of pieces that ends here
     previous=np.int32,
-    used=np.int32,
+    used=np.bool_,  # by a chain
+    before_insertion=np.bool_,  # so it can precede only the other flank
+    after_insertion=np.bool_,  # so `previous` is the other flank
 )
 CHAIN = record_type(
     target_start=np.int64,
@@ -40,7 +40,8 @@ CHAIN = record_type(
     run_count=np.int32,
     broken=np.bool_,  # by a long insertion or deletion
     seeds=np.int32,
-    edits=np.int32,  # against the whole query, or -1 if they were not counted
+    lot=np.int32,  # drawn to break ties
+    edits=np.float32,  # against the whole query, or -1 if they were not counted
     tried=np.float32,  # the query's seeds within its span, but for those skipped as too frequent
 )
 # Anchors that overlap on one diagonal, so an exact match: a node of the seed graph. Left and right are its flanks.
@@ -59,25 +60,21 @@ RUN = record_type(
 
 MOST_PIECES = 2048
 MOST_BINS = 1 << 16
-RANK_BITS = 20  # sort keys hold an index in their low bits
+LINK_SHIFT = 255  # the largest change of diagonal within a piece
 _BIN_BITS = 7
 _LINK_GAP = 1500
-_LINK_SHIFT = 255
 _LINK_TRIES = 12  # earlier anchors of a bin that are tried
-_JOIN_TRIES = 48
-_JOIN_OVERLAP = 500  # a longer repeat of the reference is a duplication, and gets a record of its own
-_MOVED_SEGMENT = 400  # so does a segment this long that belongs elsewhere
 
 
 class ChainScratch(NamedTuple):
     bins: Array  # the latest anchor of each bin of diagonals
     pieces: Records
-    keys: Array
+    keys: Array  # of `ranking`
     chains: Records
 
     @classmethod
     def create(cls, anchors: int) -> "ChainScratch":
-        bins, keys = np.empty(MOST_BINS + simd.LANES, np.int32), np.empty(2 * MOST_PIECES, np.int64)
+        bins, keys = np.empty(MOST_BINS + simd.LANES, np.int32), np.empty(MOST_PIECES, np.int64)
         return cls(bins, np.empty(anchors, PIECE), keys, np.empty(MOST_PIECES, CHAIN))
 
 
@@ -106,7 +103,7 @@ def link_anchors(
         scratch.bins,
         scratch.pieces,
         min(max_gap, _LINK_GAP),
-        min(max_shift, _LINK_SHIFT),
+        min(max_shift, LINK_SHIFT),
     )
     mask = min(MOST_BINS, 8 << rough_log2(count + 16)) - 1
     for offset in range(0, mask, simd.LANES):
@@ -156,8 +153,11 @@ def link_anchors(
 
 
 @routine
-def keep_best_pieces(pieces: Records, count: int, most: int, k: int, keys: Array) -> int:
-    """Moves up to `most` pieces to the front, by rarity. The stronger the best, the fewer lone seeds stay."""
+def keep_best_pieces(pieces: Records, count: int, most: int, k: int, keys: Array) -> tuple[int, float]:
+    """Moves up to `most` pieces to the front, by rarity. The stronger the best, the fewer lone seeds stay.
+
+    Returns their number, and the best score among the rest.
+    """
     levels, top = 256, 0.0
     for level in range(levels):
         keys[level] = 0
@@ -169,109 +169,17 @@ def keep_best_pieces(pieces: Records, count: int, most: int, k: int, keys: Array
         most -= keys[cut]
         cut -= 1
     kept = 0
+    dropped = 0.0
     for index in range(count):
-        level = min(levels - 1, int(pieces[index].rarity))
-        if level > cut or (level == cut and (most > 0 or pieces[index].rarity == top)):
+        piece = pieces[index]
+        level = min(levels - 1, int(piece.rarity))
+        if kept < MOST_PIECES and (level > cut or (level == cut and (most > 0 or piece.rarity == top))):
             most -= level == cut
-            if kept < MOST_PIECES:
-                pieces[kept] = pieces[index]
-                kept += 1
-    return kept
-
-
-@inline
-def _gap_is_filled(pieces: Records, count: int, before: Record, after: Record) -> bool:
-    """Whether the read between two pieces belongs somewhere else."""
-    gap = after.read_start - before.read_end
-    if gap < _MOVED_SEGMENT:
-        return False
-    for index in range(count):
-        piece = pieces[index]
-        span = piece.read_end - piece.read_start
-        inside = min(piece.read_end, after.read_start) - max(piece.read_start, before.read_end)
-        density = min(
-            before.score / (before.read_end - before.read_start), after.score / (after.read_end - after.read_start)
-        )
-        if inside >= max(_MOVED_SEGMENT, 0.6 * gap, 0.8 * span) and piece.rarity > max(45, 0.5 * density * span):
-            return True
-    return False
-
-
-@routine
-def _join_pieces(pieces: Records, count: int, starts: Array, max_gap: int, max_shift: int, keys: Array) -> None:
-    """Gives each piece its best predecessor among those that end before it on the reference."""
-    for index in range(count):
-        keys[index] = pieces[index].target_end << RANK_BITS | index
-    sort_keys(keys, count)
-    for rank in range(count):
-        piece = pieces[keys[rank] & (1 << RANK_BITS) - 1]
-        piece.total, piece.previous, piece.used = piece.score, -1, 0
-        tries = 0
-        for earlier in range(rank - 1, -1, -1):
-            other = keys[earlier] & (1 << RANK_BITS) - 1
-            before = pieces[other]
-            read_gap, target_gap = piece.read_start - before.read_end, piece.target_start - before.target_end
-            tries += target_gap > -_JOIN_OVERLAP
-            if target_gap > max_gap + max_shift or tries > _JOIN_TRIES:
-                break
-            step, shift = min(read_gap, target_gap), abs(read_gap - target_gap)
-            span = piece.read_end - piece.read_start
-            if (
-                step > max_gap
-                or shift > max_shift
-                or -step > min(_JOIN_OVERLAP, span - 1, before.read_end - before.read_start - 1)
-            ):
-                continue
-            total = before.total + piece.score * (1 + min(step, 0) / span) - gap_cost(shift) - 0.002 * max(step, 0)
-            if total > piece.total and piece.target_start < contig_bounds(starts, before.target_start)[1]:
-                piece.total, piece.previous = total, other
-
-
-@routine
-def join_pieces(scratch: ChainScratch, count: int, starts: Array, max_gap: int, max_shift: int) -> int:
-    """Writes the chains, which share no piece, and returns their number. `keys` then ranks them by rarity."""
-    pieces, keys, chains = scratch.pieces, scratch.keys, scratch.chains
-    _join_pieces(pieces, count, starts, max_gap, max_shift, keys)
-    for index in range(count):
-        keys[index] = descending_key(pieces[index].total, index)
-    sort_keys(keys, count)
-    found = 0
-    for rank in range(count):
-        index = keys[rank] & (1 << RANK_BITS) - 1
-        piece = pieces[index]
-        if piece.used:
-            continue
-        chain = chains[found]
-        chain.last_piece, chain.read_end, chain.target_end = index, piece.read_end, piece.target_end
-        chain.score, chain.rarity, chain.broken = 0, 0, False
-        while True:
-            piece.used = 1
-            if piece.previous >= 0:
-                before = pieces[piece.previous]
-                if before.used or _gap_is_filled(pieces, count, before, piece):
-                    piece.previous = -1
-                chain.broken |= (
-                    abs(piece.target_start - before.target_end - piece.read_start + before.read_end) > _LINK_SHIFT
-                )
-            gain = piece.score if piece.previous < 0 else piece.total - pieces[piece.previous].total
-            chain.score += gain
-            chain.rarity += gain * piece.rarity / piece.score
-            if piece.previous < 0:
-                break
-            piece = pieces[piece.previous]
-        chain.read_start, chain.target_start = piece.read_start, piece.target_start
-        # Equal copies take turns to come first, so that depth does not pile up on one of them.
-        nudge = ((chain.target_start * SCRAMBLE >> 32) * chain.target_start * SCRAMBLE >> 56 & 0xFF) / 0x8000
-        chain.score, chain.rarity = chain.score + nudge, chain.rarity + nudge
-        keys[found] = descending_key(chain.rarity, found)
-        found += 1
-    sort_keys(keys, found)
-    return found
-
-
-@inline
-def descending_key(score: float, index: int) -> int:
-    return -int(0x8000 * score) << RANK_BITS | index
+            pieces[kept] = piece
+            kept += 1
+        else:
+            dropped = max(dropped, piece.score)
+    return kept, dropped
 
 
 @routine

@@ -7,17 +7,25 @@ from importlib.resources import files
 
 import numpy as np
 
-from seqweft.core.jit import Array, Record, Records, kernel, record_type, routine, wide
+from seqweft.core.jit import Array, Record, Records, inline, kernel, record_type, routine, wide
+from seqweft.mapping.candidates import RIVALS, Candidates
 from seqweft.mapping.chaining import gap_cost
 from seqweft.mapping.index import Index
 from seqweft.mapping.presets import CHAINERS
-from seqweft.mapping.search import RIVALS, Candidates
-from seqweft.mapping.seed_graph import CHAIN_FEATURES, EDITS_COUNTED, chain_features, node_count, seed_graphs
+from seqweft.mapping.seed_graph import (
+    CHAIN_FEATURES,
+    EDITS_COUNTED,
+    chain_features,
+    network_inputs,
+    node_count,
+    seed_graphs,
+)
 from seqweft.models.network import Network
 
 DECISION = record_type(
     rank=np.int32,  # of the chosen candidate
     error=np.float32,  # the probability that it is the wrong place
+    anywhere=np.float32,  # that some candidate is the right one
     probabilities=(np.float32, RIVALS),  # of each candidate; all 0 if the seeds left no doubt
     asked=np.bool_,  # whether the network saw the query
     by_network=np.bool_,  # and decided
@@ -37,27 +45,57 @@ def dp_weights() -> Array:
 
     They are fitted on the network's training set.
     """
-    return np.array(json.loads(files("seqweft.models").joinpath("chainer_dp.json").read_bytes()), np.float32)
+    weights = json.loads(files("seqweft.models").joinpath("chainer_dp.json").read_bytes())
+    return np.array([weights[name] for name in CHAIN_FEATURES], np.float32).T.copy()
+
+
+@inline
+def _share_ties(probabilities: Array, chains: Records) -> None:
+    """Gives the candidates with the fewest edits, which come first, equal probabilities and no less than any other."""
+    tied = counted = 0
+    top = total = 0.0
+    for rank in range(len(chains)):
+        counted += chains[rank].edits >= 0
+        if chains[rank].edits == chains[0].edits:
+            tied += 1
+            total += probabilities[rank]
+    for rank in range(tied, counted):
+        top = max(top, probabilities[rank])
+    for rank in range(tied):
+        probabilities[rank] = total / tied
+    for rank in range(tied, counted):
+        if probabilities[rank] == top and top > probabilities[0]:
+            probabilities[0] = probabilities[rank] = (top + probabilities[0]) / 2
 
 
 @routine
-def _settle(decision: Record, logits: Array, count: int, least: float) -> float:
-    """Takes a softmax over `count` candidates and "none of them", whose logit is 0. Returns their share of it.
+def _weigh(decision: Record, logits: Array, chains: Records, least: float) -> None:
+    """Takes a softmax over the candidates and "none of them", whose logit is 0.
 
     The likeliest is chosen if it has the `least` probability.
     """
-    best, odds = 0, 0.0
-    for rank in range(1, count):
-        best = rank if logits[rank] > logits[best] else best
-    top = max(np.float64(logits[best]), 0)
-    for rank in range(count):
-        odds += math.exp(logits[rank] - top)
-    total = odds + math.exp(-top)
-    for rank in range(count):
-        decision.probabilities[rank] = math.exp(logits[rank] - top) / total
-    decision.rank = best if decision.probabilities[best] >= least else decision.rank
-    decision.error = 1 - math.exp(logits[decision.rank] - top) / total
-    return odds / total
+    top = 0.0
+    for rank in range(len(chains)):
+        top = max(top, logits[rank])
+    total = math.exp(-top)
+    for rank in range(len(chains)):
+        total += math.exp(logits[rank] - top)
+    probabilities = decision.probabilities
+    for rank in range(len(chains)):
+        probabilities[rank] = math.exp(logits[rank] - top) / total
+    if chains[0].edits >= 0:
+        _share_ties(probabilities, chains)
+    best = 0
+    for rank in range(1, len(chains)):
+        best = rank if probabilities[rank] > probabilities[best] and chains[rank].edits < 0 else best
+    decision.rank = best if probabilities[best] >= least else decision.rank
+    decision.anywhere = 1 - math.exp(-top) / total
+    decision.error = 1 - probabilities[decision.rank]
+
+
+@inline
+def _rivals_of(query: Record) -> slice:
+    return slice(query.first_chain, query.first_chain + min(query.chain_count, RIVALS))
 
 
 @kernel
@@ -80,13 +118,13 @@ def _decide_plainly(
         count, own = min(query.chain_count, RIVALS), weights[wide(features[row, 0, EDITS_COUNTED] > 0)]
         for rank in range(count):
             logits[rank] = 0
-            for feature in range(CHAIN_FEATURES):
+            for feature in range(features.shape[2]):
                 logits[rank] += features[row, rank, feature] * own[feature]
-        anywhere = _settle(decision, logits, count, 0.0)
-        in_doubt = decision.error > _DP_SURE and anywhere > 1 - _DP_HOPELESS
+        _weigh(decision, logits, found.chains[_rivals_of(query)], 0.0)
+        in_doubt = decision.error > _DP_SURE and decision.anywhere > 1 - _DP_HOPELESS
         if node_count(found, query) <= MOST_NODES and (chainer == _ALWAYS or (chainer == _HYBRID and in_doubt)):
             for rank in range(RIVALS):
-                for feature in range(CHAIN_FEATURES):
+                for feature in range(features.shape[2]):
                     features[asked, rank, feature] = features[row, rank, feature]
             unsure[asked], asked = unsure[row], asked + 1
     return asked
@@ -101,7 +139,7 @@ def _heed_network(
     for row in range(len(asked)):
         query, decision = found.queries[asked[row]], decisions[asked[row]]
         plain = decision.rank
-        _settle(decision, logits[row], min(query.chain_count, RIVALS), _CONFIDENT)
+        _weigh(decision, logits[row], found.chains[_rivals_of(query)], _CONFIDENT)
         decision.asked, decision.changed = True, decision.rank != plain
         decision.by_network = decision.probabilities[decision.rank] >= _CONFIDENT
         winners[count] = query.first_chain + decision.rank
@@ -119,7 +157,7 @@ def decide(found: Candidates, read_planes: Array, index: Index, chainer: str, ne
     logits = np.empty(RIVALS, np.float32)
     if asked := _decide_plainly(found, unsure, features, dp_weights(), CHAINERS.index(chainer), logits, decisions):
         graphs, rows = seed_graphs(found, unsure[:asked], read_planes, features[:asked]), np.empty((2, asked), np.int64)
-        seed_logits, chain_logits = network.run(graphs._asdict(), graphs.owners.shape, (asked, RIVALS))
+        seed_logits, chain_logits = network.run(network_inputs(graphs, network), graphs.owners.shape, (asked, RIVALS))
         sure = _heed_network(found, unsure[:asked], chain_logits, decisions, rows[0], rows[1])
         rechain(
             found, rows[0, :sure], rows[1, :sure], seed_logits, np.empty(MOST_NODES), np.empty(MOST_NODES, np.int64)

@@ -30,6 +30,8 @@ class Style(NamedTuple):
     soft_clip: bool = False  # every record holds the whole read
     long_cigar_tag: bool = False
     unmapped: bool = False  # reads without a hit get a record
+    qualities: bool = True
+    secondary_bases: bool = False  # a secondary record holds its part of the read
 
 
 class Spelling(NamedTuple):

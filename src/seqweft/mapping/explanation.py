@@ -12,13 +12,12 @@ from seqweft.core.sequences import SLACK
 from seqweft.errors import SeqweftError
 from seqweft.io.fastx import Batch
 from seqweft.io.reads import make_batch, read_batches
-from seqweft.mapping.decision import MOST_NODES
+from seqweft.mapping.candidates import RIVALS
 from seqweft.mapping.index import Index
 from seqweft.mapping.mapper import Mapper, prepare
 from seqweft.mapping.reference import LARGEST_REFERENCE, MIRROR, Reference
-from seqweft.mapping.search import RIVALS
-from seqweft.mapping.seed_graph import chain_features, node_counts, seed_graphs
-from seqweft.mapping.seeding import ANCHOR, LOOKUP, list_anchors, look_up
+from seqweft.mapping.seed_graph import chain_features, network_inputs, seed_graphs
+from seqweft.mapping.seeding import ANCHOR, FORWARD, LOOKUP, REVERSE, list_anchors, look_up
 
 _MOST_PLACES = 200  # of a seed that is shown
 
@@ -56,7 +55,7 @@ def all_seeds(index: Index, codes: Array) -> Records:
     places = lookups["count"][:count]
     places[places > _MOST_PLACES] = 0
     anchors = np.empty(places.sum(), ANCHOR)
-    return anchors[: list_anchors(table, seeds, lookups, count, index.reference.size, anchors)]
+    return anchors[: list_anchors(table, seeds[:count], lookups, index.reference.size, FORWARD | REVERSE, anchors)]
 
 
 def find_record(files: Iterable[Path], name: str | None) -> Batch:
@@ -77,9 +76,10 @@ def explain_read(mapper: Mapper, batch: Batch) -> ReadExplanation:
     before = found._replace(chains=found.chains.copy(), runs=found.runs.copy())
     decision = mapper.decide(found, reads)[0]
     scores = 1 / before.runs["occurrences"]
-    if decision["asked"] and node_counts(before, only)[0] <= MOST_NODES:
+    if decision["asked"]:
         features = chain_features(before, only, reads.planes, index.table.k, index.reference.size)
-        logits = mapper.network.run(seed_graphs(before, only, reads.planes, features)._asdict())[0]
+        graphs = seed_graphs(before, only, reads.planes, features)
+        logits = mapper.network.run(network_inputs(graphs, mapper.network))[0]
         scores = 1 / (1 + np.exp(-logits.clip(-30, 30)))
     candidates = []
     for rank, (old, new) in enumerate(zip(before.chains[:RIVALS], found.chains, strict=False)):

@@ -1,7 +1,7 @@
 """The minimizer index: building, saving and opening it. docs/index.md describes the file."""
 
 from collections import deque
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import NamedTuple
 
@@ -28,6 +28,7 @@ PART_BITS = KEY_BITS - STORED_KEY_BITS
 ENTRY_SLACK = 8
 _MOST_ENTRIES = (1 << 32) - 1
 _CHUNK = 1 << 20
+_SAMPLED_ENTRIES = 1 << 22
 
 
 class Table(NamedTuple):
@@ -57,7 +58,7 @@ class Index:
 def open_index(
     path: Path, preset: str | None = None, k: int | None = None, window: int | None = None, threads: int = 1
 ) -> Index:
-    """Opens a saved index, or builds one from a reference. Settings that are given must agree with a saved index."""
+    """Opens a saved index, or builds one from a reference. A saved one keeps its seeds, whatever the preset."""
     chosen = find_preset(preset or DEFAULT_PRESET)
     _check_seeding(k, window)
     if has_magic(path, b"MMI\2"):
@@ -66,11 +67,19 @@ def open_index(
         return build_index(read_reference(path, threads), chosen, k, window, threads)
     with naming_nonsense(path):
         index = _load(path, threads)
-    stored = {"preset": (index.preset.name, preset), "k": (index.table.k, k), "w": (index.table.window, window)}
+    stored = {"k": (index.table.k, k), "w": (index.table.window, window)}
     for setting, (has, wanted) in stored.items():
         if wanted is not None and has != wanted:
             raise SeqweftError(f"{path}: this index was built with {setting} {has}, not {wanted}; rebuild it with -d")
-    return index
+    return replace(index, preset=chosen) if preset else index
+
+
+def occurrences_of_commonest(table: Table, share: float) -> int:
+    """The most places that a minimizer has, once that share of the distinct ones with the most is set aside."""
+    # Keys are hashes, so the first few million entries are a fair sample.
+    keys = table.entries[: min(len(table.entries) - ENTRY_SLACK, _SAMPLED_ENTRIES)] >> np.uint64(PLACE_BITS)
+    places = np.diff(np.flatnonzero(keys[1:] != keys[:-1]), prepend=-1, append=len(keys) - 1)
+    return int(np.quantile(places, 1 - share, method="higher"))
 
 
 def _check_seeding(k: int | None, window: int | None) -> None:

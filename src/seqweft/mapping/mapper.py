@@ -6,20 +6,25 @@ from typing import NamedTuple
 import numpy as np
 
 from seqweft.core.banded import Band
-from seqweft.core.cigar import Scoring
 from seqweft.core.jit import Array, Records, kernel
 from seqweft.core.sequences import encode, pack
 from seqweft.core.simd import LANES
 from seqweft.errors import SeqweftError
 from seqweft.io.fastx import Batch
 from seqweft.io.reads import LONGEST_READ
-from seqweft.mapping.alignment import SHORTEST_PIECE, AlignSettings, align_hits
+from seqweft.mapping.alignment import align_hits
+from seqweft.mapping.candidates import Candidates, Workspace, find_candidates
 from seqweft.mapping.chaining import RUN
 from seqweft.mapping.decision import decide
-from seqweft.mapping.hits import HIT, collect_hits, extend_ends, leftovers, locate
+from seqweft.mapping.ends import extend_ends
+from seqweft.mapping.hits import HIT, collect_hits, locate
 from seqweft.mapping.index import Index
+from seqweft.mapping.leftovers import leftovers
 from seqweft.mapping.options import MapOptions
-from seqweft.mapping.search import QUERY, RIVALS, Candidates, Reads, Settings, Workspace, find_candidates
+from seqweft.mapping.ranking import mix
+from seqweft.mapping.search import QUERY, Reads
+from seqweft.mapping.settings import alignment_settings, reporting_settings, search_settings
+from seqweft.mapping.tandems import empty_words
 from seqweft.mapping.verdict import judge
 from seqweft.models.network import Network
 
@@ -48,30 +53,9 @@ class Mapper:
         self.circular = _circular_flags(index, options.circular)
         self.network = network or Network("chainer", options.model)
         self._threads = threading.local()
-        spacing = index.preset.aligning_spacing if options.align else index.preset.spacing
-        self._settings = Settings(
-            0 if options.least_seeds or options.least_chain_score else spacing,
-            options.max_gap or index.preset.max_gap,
-            options.max_shift,
-            max(RIVALS, options.secondaries + 1),
-            float(options.secondary_ratio),
-            options.chainer != "gnn",
-        )
-        usual = Scoring(*index.preset.scores)
-        match = options.match or usual.match
-        opening = options.gap_open or (usual.open, usual.long_open)
-        extension = options.gap_extend or (usual.extend, usual.long_extend)
-        scoring = Scoring(
-            match,
-            options.mismatch or usual.mismatch,
-            opening[0],
-            extension[0],
-            opening[1],
-            extension[1],
-            options.unknown,
-        )
-        least = max(options.least_score or max(80, 40 * match), SHORTEST_PIECE * match)
-        self._alignment = AlignSettings(scoring, options.bandwidth, *options.z_drop, least)
+        self._settings = search_settings(index, options)
+        self._reporting = reporting_settings(options)
+        self._alignment = alignment_settings(index.preset, options)
 
     def map(self, batch: Batch) -> Mapped:
         lengths = np.diff(batch.offsets) if batch.offsets[-1] > LONGEST_READ else None
@@ -79,11 +63,13 @@ class Mapper:
             raise SeqweftError(
                 f"read {batch.name(int(lengths.argmax()))!r} is over the limit of {LONGEST_READ:,} bases"
             )
-        return self.map_codes(encode(batch.text), batch.offsets)
+        return self._map(*prepare(batch), batch.offsets)
 
     def map_codes(self, codes: Array, offsets: Array) -> Mapped:
         """Maps the reads `codes[offsets[i]:offsets[i + 1]]`, which slack follows."""
-        reads, queries = Reads(codes, pack(codes)), whole_reads(offsets)
+        return self._map(Reads(codes, pack(codes), np.zeros(len(offsets), np.int64)), whole_reads(offsets), offsets)
+
+    def _map(self, reads: Reads, queries: Records, offsets: Array) -> Mapped:
         work_left = _WORK_FOR_ANY_READ + _WORK_PER_BASE * queries["length"]
         rounds, operations, counts = [], list[Array](), np.zeros(3, np.int64)
         for _ in range(_MOST_ROUNDS):
@@ -117,13 +103,13 @@ class Mapper:
         return decide(found, reads.planes, self.index, self.options.chainer, self.network)
 
     def _hits(self, found: Candidates, decisions: Records, reads: Reads, offsets: Array) -> tuple[Records, Array]:
-        hits, genome, align = np.zeros(len(found.chains), HIT), self.index.reference.genome, self.options.align
-        secondaries, ratio = self.options.secondaries, self._settings.secondary_ratio
-        hits = hits[: collect_hits(found, decisions, offsets, self.index.table.k, secondaries, ratio, align, hits)]
-        if self.options.least_seeds or self.options.least_chain_score:
-            weak = (hits["seeds"] < self.options.least_seeds) | (hits["score"] < self.options.least_chain_score)
-            hits = hits[~weak & ~np.isin(hits["query"], hits["query"][weak & ~hits["secondary"]])]
-        if not align:
+        genome = self.index.reference.genome
+        reporting = self._reporting
+        hits = np.zeros(len(found.chains), HIT)
+        hits = hits[
+            : collect_hits(found, decisions, reads.codes, offsets, self.index.table.k, reporting, empty_words(), hits)
+        ]
+        if not self.options.align or not len(hits):
             probes, lanes = self._workspace(0).probes, np.empty((LANES, 3), np.int64)
             extend_ends(hits, found.queries, offsets, reads.planes, genome, probes, lanes)
             return hits, _NO_OPERATIONS
@@ -132,11 +118,11 @@ class Mapper:
         pieces, operations = align_hits(
             hits, found, offsets, reads.codes, genome, self.circular, self._alignment, self._threads.band
         )
-        return judge(pieces, self._alignment.scoring, secondaries, ratio), operations
+        return judge(pieces, self._alignment.scoring, reporting.secondaries, reporting.secondary_ratio), operations
 
     def _workspace(self, length: int) -> Workspace:
         space = getattr(self._threads, "space", None)
-        if space is None or len(space.seeds.minimizers) < length:
+        if space is None or len(space.search.minimizers) < length:
             space = self._threads.space = Workspace.create(max(_USUAL_ROOM, length + length // 2))
         return space
 
@@ -171,7 +157,16 @@ def whole_reads(offsets: Array) -> Records:
     return queries
 
 
+@kernel
+def _hash_names(headers: Array, starts: Array, ends: Array, hashes: Array) -> None:
+    for read in range(len(ends)):
+        for letter in headers[starts[read] : ends[read]]:
+            hashes[read] = mix(hashes[read], letter)
+
+
 def prepare(batch: Batch) -> tuple[Reads, Records]:
     """A batch as `Mapper.search` takes it."""
     codes = encode(batch.text)
-    return Reads(codes, pack(codes)), whole_reads(batch.offsets)
+    name_hashes = np.zeros(batch.size, np.int64)
+    _hash_names(batch.headers, batch.header_offsets, batch.name_ends, name_hashes)
+    return Reads(codes, pack(codes), name_hashes), whole_reads(batch.offsets)

@@ -21,6 +21,10 @@ class MapOptions:
     max_shift: int = 20000  # the longest insertion or deletion within a hit
     least_seeds: int = 0  # of a chain that is reported
     least_chain_score: int = 0
+    mask_level: float = 0.5  # hits that share more of the shorter one's span compete
+    strands: str = "+-"  # of the reference, that reads may match
+    frequent_seeds: float | None = None  # to ignore: this share of the commonest, or from 1 on those with more places
+    occurrence_bounds: tuple[int, int] | None = None  # for the limit that a share gives
     align: bool = False  # base by base; the rest applies only then
     circular: tuple[str, ...] = ()  # names of contigs
     match: int | None = None
@@ -35,6 +39,8 @@ class MapOptions:
     def __post_init__(self) -> None:
         if self.chainer not in CHAINERS:
             raise SeqweftError(f"chainer {self.chainer!r} does not exist; choose from {', '.join(CHAINERS)}")
+        if self.strands not in ("+", "-", "+-"):
+            raise SeqweftError(f"strands must be '+', '-' or '+-', not {self.strands!r}")
         limits = {
             "the match score": ([self.match], 1, _LARGEST_SCORE),
             "the mismatch penalty": ([self.mismatch], 1, _LARGEST_SCORE),
@@ -45,6 +51,13 @@ class MapOptions:
             "the secondary score ratio": ([self.secondary_ratio], 0, 1),
             "a bandwidth or the longest gap": ([self.bandwidth, self.max_shift, self.max_gap], 1, 100_000_000),
             "a Z-drop": (self.z_drop, 0, 100_000_000),
+            "the mask level": ([self.mask_level], 0, 1),
+            "a least score or number of seeds": (
+                [self.least_seeds, self.least_chain_score, self.least_score],
+                0,
+                2**31,
+            ),
+            "a limit on frequent seeds": ([self.frequent_seeds, *(self.occurrence_bounds or ())], 0, 2**40),
         }
         for name, (values, least, most) in limits.items():
             if any(value is not None and not least <= value <= most for value in values):  # type: ignore[attr-defined]

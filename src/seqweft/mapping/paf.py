@@ -46,7 +46,7 @@ def _write(
                 out, at, reference.names, reference.name_offsets[hit.contig], reference.name_offsets[hit.contig + 1]
             )
             length = starts[hit.contig + 1] - starts[hit.contig] - 1
-            for number in (length, hit.start, hit.end, hit.matches, hit.columns, wide(hit.mapq)):
+            for number in (length, hit.start, hit.end, hit.matches, hit.columns - hit.unknown, wide(hit.mapq)):
                 at = put_number(out, put(out, at, "\t"), number)
             at = put_scores(out, at, hit)
             spelt = load_hit(hit, mapped, batch.offsets, reference, style, spelling)

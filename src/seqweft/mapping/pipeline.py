@@ -113,7 +113,7 @@ def map_files(
     # Each batch costs a millisecond or two with the GIL held, which other threads must not wait for.
     usual = BATCH_BYTES * (1 if threads == 1 and not remote else 2 if mapper.options.align else 4)
     with (
-        _open_reads(reads, output.style.sam, min(batch_bytes or usual, usual)) as source,
+        _open_reads(reads, output.style, min(batch_bytes or usual, usual)) as source,
         _open_writer(mapper, output, source.header, threads) as write,
     ):
         if remote:
@@ -128,9 +128,9 @@ def map_files(
 
 
 @contextmanager
-def _open_reads(paths: Sequence[Path], sam: bool, batch_bytes: int) -> Iterator[ReadFile]:
-    if sam:
-        with open_all(paths, True, batch_bytes, LONGEST_READ) as source:
+def _open_reads(paths: Sequence[Path], style: Style, batch_bytes: int) -> Iterator[ReadFile]:
+    if style.sam:
+        with open_all(paths, style.qualities, batch_bytes, LONGEST_READ) as source:
             yield source
     else:
         yield ReadFile([], read_batches(paths, False, batch_bytes, longest=LONGEST_READ))

@@ -164,8 +164,9 @@ def _put_record(
     # Modified bases are counted along the whole read, so a supplementary record that has them keeps all of it.
     modified = tags.plain_ends[read] < tags.offsets[read + 1]
     whole = own == 0 or style.soft_clip or (modified and not hit.secondary)
-    start, end = (0, length) if whole else (0, 0) if hit.secondary else (hit.read_start, hit.read_end)
-    clip, (left, right) = SOFT_CLIP if whole or hit.secondary else HARD_CLIP, _clips(hit, length)
+    bare = hit.secondary and not style.secondary_bases
+    start, end = (0, length) if whole else (0, 0) if bare else (hit.read_start, hit.read_end)
+    clip, (left, right) = SOFT_CLIP if whole or bare else HARD_CLIP, _clips(hit, length)
     flag = _REVERSE * hit.reverse | (_SECONDARY if hit.secondary else _SUPPLEMENTARY if own else 0)
     at = _put_contig(out, put(out, put_number(out, _put_name(out, at, batch, read), flag), "\t"), hit, reference)
     at = put(

@@ -1,6 +1,7 @@
 """The features that the chainers see. Training and mapping both get them here.
 
-Nothing in them tells where on the genome a seed lies, so a model carries over to other genomes.
+Nothing in them tells where on the genome a seed lies, so a model carries over to other genomes. Each is scaled to be
+about 1. A model's file names those that it takes, so one may be added; a name keeps its meaning.
 """
 
 import math
@@ -9,27 +10,91 @@ from typing import NamedTuple
 import numpy as np
 
 from seqweft.core import simd
-from seqweft.core.jit import Array, Record, Records, inline, kernel, routine
+from seqweft.core.jit import Array, Record, Records, inline, kernel, record_type, routine
 from seqweft.core.probes import PROBE_LENGTH, prefix_distance
-from seqweft.core.sequences import bases_from
+from seqweft.core.sequences import bases_around, simplicity
+from seqweft.mapping.candidates import RIVALS, Candidates, runs_of
 from seqweft.mapping.chaining import gap_cost
-from seqweft.mapping.search import RIVALS, Candidates
+from seqweft.models.network import Network
 
-CHAIN_FEATURES = 30
-EDITS_COUNTED = 26  # the chain feature that says so
-NODE_FEATURES = 14
-EDGE_FEATURES = 8
+_FIRST_CHAIN_FEATURES = (
+    "present",  # 0 for an empty place among the candidates
+    "evidence_lead",  # over the first candidate, like the next four
+    "scaled_evidence_lead",
+    "score_lead",
+    "scaled_score_lead",
+    "scaled_rarity_lead",
+    "capped_evidence",
+    "log_evidence",
+    "log_rarity",
+    "log_runs",
+    "flank_edit_rate",
+    "share_spanned",
+    "log_rarest_occurrences",
+    "mean_log_occurrences",
+    "simplicity",
+    "gap_costs",
+    "log_seeds_missed",
+    "log_unspanned",
+    "log_query_length",  # this and the next seven are the query's
+    "share_skipped",
+    "log_skipped",
+    "share_found",
+    "log_crowd",
+    "log_elsewhere",
+    "log_chance_matches",
+    "seed_length",
+    "edits_counted",  # all from here on are 0 if they were not
+    "extra_edits",
+    "log_extra_edits",
+    "edit_rate",
+)
+CHAIN_FEATURES = (
+    *_FIRST_CHAIN_FEATURES,
+    "edit_log_odds",
+    "log_copies_left_out",
+    "copies_searched",  # whether or not edits were counted
+)
+NODE_FEATURES = (
+    "log_length",
+    "log_occurrences",
+    "simplicity",
+    "gc_content",
+    "from_start",
+    "from_end",
+    *(f"{side}_{name}" for side in ("left", "right") for name in ("room", "edits", "edits_in_8", "edits_in_18")),
+)
+EDGE_FEATURES = (
+    "direction",
+    "present",
+    "log_read_gap",
+    "log_target_gap",
+    "log_shift",
+    "scaled_shift",
+    "gap_cost",
+    "flanks_meet",
+)
+FEATURES = {"chains": CHAIN_FEATURES, "nodes": NODE_FEATURES, "edges": EDGE_FEATURES}
+_UNNAMED_FEATURES = FEATURES | {"chains": _FIRST_CHAIN_FEATURES}  # of the models that releases up to 0.2 wrote
+_CHAIN_ROW, _NODE_ROW, _EDGE_ROW = (record_type(**dict.fromkeys(names, np.float32)) for names in FEATURES.values())
+EDITS_COUNTED = CHAIN_FEATURES.index("edits_counted")
 NEIGHBOURS = 2  # the run before and the run after
+_MOST_EXTRA_EDITS = 12
 
 
 class SeedGraphs(NamedTuple):
     """Several queries' graphs. A node is a run of one candidate; its edges lead to the co-linear runs beside it."""
 
-    nodes: Array  # [node, NODE_FEATURES]
+    nodes: Array  # [node, feature]
     neighbours: Array  # [node, NEIGHBOURS]; the node itself where it has none
-    edges: Array  # [node, NEIGHBOURS, EDGE_FEATURES]
+    edges: Array  # [node, NEIGHBOURS, feature]
     owners: Array  # [node]: query * RIVALS + candidate
-    chains: Array  # [query, RIVALS, CHAIN_FEATURES]; feature 0 is 1 for a candidate and 0 for an empty place
+    chains: Array  # [query, RIVALS, feature]
+
+
+def network_inputs(graphs: SeedGraphs, network: Network) -> dict[str, Array]:
+    """The graphs, with the features that this network takes."""
+    return network.with_own_features(graphs._asdict(), FEATURES, _UNNAMED_FEATURES)
 
 
 @inline
@@ -38,115 +103,127 @@ def _log(value: float) -> float:
 
 
 @inline
-def _around(query: Record, run: Record) -> int:
-    """Where 32 bases about a run's start begin, all inside the query."""
-    return query.origin + min(max(run.read - 8, 0), query.length - PROBE_LENGTH)
-
-
-@inline
-def _simplicity(read_planes: Array, position: int) -> float:
-    """From 0 for 32 varied bases to 1 for a tandem repeat of a unit of up to six."""
-    low, high = bases_from(read_planes, position)
-    changes = 26
-    for period in range(1, 7):
-        changes = min(changes, simd.count_ones(((low ^ low >> period) | (high ^ high >> period)) & (1 << 26) - 1))
-    return max(0.0, 1 - changes / 17)
+def _clip(value: float, bound: float) -> float:
+    return min(max(value, -bound), bound)
 
 
 @routine
-def _describe_chain(query: Record, chain: Record, best: Record, runs: Records, read_planes: Array, out: Array) -> None:
+def _describe_chain(query: Record, chain: Record, best: Record, runs: Records, read_planes: Array, out: Record) -> None:
     matched = room = edits = 0
-    repeats = simplicity = 0.0
-    rarest = runs[chain.first_run].occurrences
-    for run in runs[chain.first_run : chain.first_run + chain.run_count]:
+    repeats = simple = 0.0
+    rarest = runs[0].occurrences
+    for run in runs:
         matched += run.length
         room += run.left_room + run.right_room
         edits += run.left_edits + run.right_edits
         rarest = min(rarest, run.occurrences)
         repeats += _log(run.occurrences - 1)
-        simplicity += _simplicity(read_planes, _around(query, run))
+        simple += simplicity(read_planes, query.origin, query.length, run.read)
     scale = math.sqrt(max(best.evidence, 20))
-    out[0] = 1
-    out[1] = max(chain.evidence - best.evidence, -100) / 20
-    out[2] = max((chain.evidence - best.evidence) / scale, -15) / 2
-    out[3] = min(max(chain.score - best.score, -100), 100) / 20
-    out[4] = min(max((chain.score - best.score) / scale, -15), 15) / 2
-    out[5] = min(max((chain.rarity - best.rarity) / scale, -15), 15) / 2
-    out[6] = min(chain.evidence, 100) / 30
-    out[7] = _log(chain.evidence) - 4
-    out[8] = _log(chain.rarity) - 4
-    out[9] = _log(chain.run_count) - 1
-    out[10] = 5 * edits / (room + 8) - 1
-    out[11] = (chain.read_end - chain.read_start) / query.length
-    out[12] = _log(rarest - 1) / 2
-    out[13] = repeats / chain.run_count / 2
-    out[14] = 3 * simplicity / chain.run_count
-    out[15] = 4 * (1 - chain.score / matched)
-    out[16] = _log(chain.tried / chain.seeds) - 1
-    out[17] = _log(query.length - (chain.read_end - chain.read_start)) / 2 - 2
+    span = chain.read_end - chain.read_start
+    out.present = 1
+    out.evidence_lead = _clip(chain.evidence - best.evidence, 100) / 20
+    out.scaled_evidence_lead = _clip((chain.evidence - best.evidence) / scale, 15) / 2
+    out.score_lead = _clip(chain.score - best.score, 100) / 20
+    out.scaled_score_lead = _clip((chain.score - best.score) / scale, 15) / 2
+    out.scaled_rarity_lead = _clip((chain.rarity - best.rarity) / scale, 15) / 2
+    out.capped_evidence = min(chain.evidence, 100) / 30
+    out.log_evidence = _log(chain.evidence) - 4
+    out.log_rarity = _log(chain.rarity) - 4
+    out.log_runs = _log(len(runs)) - 1
+    out.flank_edit_rate = 5 * edits / (room + 8) - 1
+    out.share_spanned = span / query.length
+    out.log_rarest_occurrences = _log(rarest - 1) / 2
+    out.mean_log_occurrences = repeats / len(runs) / 2
+    out.simplicity = 3 * simple / len(runs)
+    out.gap_costs = 4 * (1 - chain.score / matched)
+    out.log_seeds_missed = _log(chain.tried / chain.seeds) - 1
+    out.log_unspanned = _log(query.length - span) / 2 - 2
+
+
+@inline
+def _describe_query(query: Record, k: int, reference_size: int, out: Record) -> None:
+    out.log_query_length = _log(query.length) - 7
+    out.share_skipped = 3 * query.skipped / (query.kept + query.skipped)
+    out.log_skipped = _log(query.skipped) / 2
+    out.share_found = 3 * query.kept / query.seeds
+    out.log_crowd = _log(query.crowd) - 1
+    out.log_elsewhere = _log(query.elsewhere) / 4
+    out.log_chance_matches = max(math.log(reference_size) - k * math.log(4), -12) / 3 + 2
+    out.seed_length = min(max(k - 15, -2), 4) / 4
+    out.copies_searched = query.copies_searched
+
+
+@inline
+def _describe_edits(query: Record, chain: Record, best: Record, out: Record) -> None:
+    """The first candidate has the fewest."""
+    extra = min(chain.edits - best.edits, _MOST_EXTRA_EDITS) if chain.edits >= 0 else _MOST_EXTRA_EDITS
+    span = best.read_end - best.read_start
+    edits_in_span = max(best.edits - (query.length - span) / 3, 0)
+    out.edits_counted = 1
+    out.extra_edits = extra / 3
+    out.log_extra_edits = _log(extra)
+    out.edit_rate = min(10 * best.edits / query.length, 3)
+    out.edit_log_odds = min(extra, 4) * math.log(span / (edits_in_span + 1)) / 8
+    out.log_copies_left_out = _log(1000 * query.copies_left_out) / 4
 
 
 @kernel
-def _describe_chains(found: Candidates, chosen: Array, read_planes: Array, k: int, size: int, out: Array) -> None:
+def _describe_chains(found: Candidates, chosen: Array, read_planes: Array, k: int, size: int, out: Records) -> None:
     for row in range(len(chosen)):
         query = found.queries[chosen[row]]
-        fewest = query.length
-        for chain in found.chains[query.first_chain : query.first_chain + query.chain_count]:
-            fewest = min(fewest, chain.edits) if chain.edits >= 0 else fewest
+        best = found.chains[query.first_chain]
         for rank in range(min(query.chain_count, RIVALS)):
-            features = out[row, rank]
-            chain, best = found.chains[query.first_chain + rank], found.chains[query.first_chain]
-            _describe_chain(query, chain, best, found.runs, read_planes, features)
-            features[18] = _log(query.length) - 7
-            features[19] = 3 * query.skipped / (query.kept + query.skipped)
-            features[20] = _log(query.skipped) / 2
-            features[21] = 3 * query.kept / query.seeds
-            features[22] = _log(query.crowd) - 1
-            features[23] = _log(query.elsewhere) / 4
-            features[24] = max(math.log(size) - k * math.log(4), -12) / 3 + 2  # how readily a seed matches by chance
-            features[25] = min(max(k - 15, -2), 4) / 4
+            chain = found.chains[query.first_chain + rank]
+            _describe_chain(query, chain, best, found.runs[runs_of(chain)], read_planes, out[row, rank])
+            _describe_query(query, k, size, out[row, rank])
             if best.edits >= 0:
-                extra = min(chain.edits - fewest, 12) if chain.edits >= 0 else 12
-                features[EDITS_COUNTED], features[27], features[28] = 1, extra / 3, _log(extra)
-                features[29] = min(10 * fewest / query.length, 3)
+                _describe_edits(query, chain, best, out[row, rank])
+
+
+def _as_columns(rows: Records) -> Array:
+    return rows[..., None].view(np.float32)
 
 
 def chain_features(found: Candidates, chosen: Array, read_planes: Array, k: int, reference_size: int) -> Array:
     """`SeedGraphs.chains` for the chosen queries, none of which may be sure."""
-    features = np.zeros((len(chosen), RIVALS, CHAIN_FEATURES), np.float32)
+    features = np.zeros((len(chosen), RIVALS), _CHAIN_ROW)
     _describe_chains(found, chosen, read_planes, k, reference_size, features)
-    return features
+    return _as_columns(features)
 
 
 @inline
-def _describe_node(query: Record, run: Record, read_planes: Array, out: Array) -> None:
-    low, high = bases_from(read_planes, _around(query, run))
-    out[0] = _log(run.length) - 3
-    out[1] = _log(run.occurrences - 1) / 2
-    out[2] = 3 * _simplicity(read_planes, _around(query, run))
-    out[3] = simd.count_ones(low ^ high) / 8 - 2  # GC content
-    out[4] = min(run.read, 128) / 128
-    out[5] = min(query.length - run.read - run.length, 128) / 128
-    for side in range(2):
-        room, profile = (run.right_room, run.right_profile) if side else (run.left_room, run.left_profile)
-        out[6 + 4 * side] = room / PROBE_LENGTH
-        out[7 + 4 * side] = (run.right_edits if side else run.left_edits) / 6
-        out[8 + 4 * side] = prefix_distance(profile, min(room, 8)) / 3
-        out[9 + 4 * side] = prefix_distance(profile, min(room, 18)) / 5
+def _describe_node(query: Record, run: Record, read_planes: Array, out: Record) -> None:
+    low, high = bases_around(read_planes, query.origin, query.length, run.read)
+    out.log_length = _log(run.length) - 3
+    out.log_occurrences = _log(run.occurrences - 1) / 2
+    out.simplicity = 3 * simplicity(read_planes, query.origin, query.length, run.read)
+    out.gc_content = simd.count_ones(low ^ high) / 8 - 2
+    out.from_start = min(run.read, 128) / 128
+    out.from_end = min(query.length - run.read - run.length, 128) / 128
+    out.left_room = run.left_room / PROBE_LENGTH
+    out.left_edits = run.left_edits / 6
+    out.left_edits_in_8 = prefix_distance(run.left_profile, min(run.left_room, 8)) / 3
+    out.left_edits_in_18 = prefix_distance(run.left_profile, min(run.left_room, 18)) / 5
+    out.right_room = run.right_room / PROBE_LENGTH
+    out.right_edits = run.right_edits / 6
+    out.right_edits_in_8 = prefix_distance(run.right_profile, min(run.right_room, 8)) / 3
+    out.right_edits_in_18 = prefix_distance(run.right_profile, min(run.right_room, 18)) / 5
 
 
 @inline
-def _describe_edge(before: Record, after: Record, forwards: bool, out: Array) -> None:
-    read_gap, target_gap = after.read - before.read - before.length, after.target - before.target - before.length
+def _describe_edge(before: Record, after: Record, forwards: bool, out: Record) -> None:
+    read_gap = after.read - before.read - before.length
+    target_gap = after.target - before.target - before.length
     shift = abs(read_gap - target_gap)
-    out[0] = 1 if forwards else -1
-    out[1] = 1
-    out[2] = _log(read_gap) / 3
-    out[3] = _log(target_gap) / 3
-    out[4] = _log(shift) / 2
-    out[5] = min(shift / math.sqrt(1 + min(read_gap, target_gap)), 4)
-    out[6] = min(gap_cost(shift), 30) / 10
-    out[7] = min(read_gap, target_gap) <= 2 * PROBE_LENGTH  # the flanks meet
+    out.direction = 1 if forwards else -1
+    out.present = 1
+    out.log_read_gap = _log(read_gap) / 3
+    out.log_target_gap = _log(target_gap) / 3
+    out.log_shift = _log(shift) / 2
+    out.scaled_shift = min(shift / math.sqrt(1 + min(read_gap, target_gap)), 4)
+    out.gap_cost = min(gap_cost(shift), 30) / 10
+    out.flanks_meet = min(read_gap, target_gap) <= 2 * PROBE_LENGTH
 
 
 @kernel
@@ -190,11 +267,11 @@ def seed_graphs(found: Candidates, chosen: Array, read_planes: Array, chains: Ar
     """The graphs of the chosen queries, given their `chain_features`. Nodes are in the order of the runs."""
     count = node_counts(found, chosen).sum()
     graphs = SeedGraphs(
-        np.empty((count, NODE_FEATURES), np.float32),
+        np.empty(count, _NODE_ROW),
         np.empty((count, NEIGHBOURS), np.int64),
-        np.zeros((count, NEIGHBOURS, EDGE_FEATURES), np.float32),
+        np.zeros((count, NEIGHBOURS), _EDGE_ROW),
         np.empty(count, np.int64),
         chains,
     )
     _describe_runs(found, chosen, read_planes, graphs)
-    return graphs
+    return graphs._replace(nodes=_as_columns(graphs.nodes), edges=_as_columns(graphs.edges))

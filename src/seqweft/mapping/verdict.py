@@ -6,7 +6,7 @@ import numpy as np
 
 from seqweft.core.cigar import Scoring
 from seqweft.core.jit import Array, Records, kernel, record_type, routine
-from seqweft.mapping.hits import CONTENDER, mapping_quality
+from seqweft.mapping.hits import mapping_quality
 
 # The aligned pieces of one chain.
 _GROUP = record_type(first=np.int64, end=np.int64, best_piece=np.int64, score=np.int64)
@@ -34,10 +34,10 @@ def _group_by_chain(pieces: Records, first: int, groups: Records) -> int:
 
 @routine
 def _winner(pieces: Records, groups: Records, scoring: Scoring) -> tuple[int, float]:
-    """The contender that aligns best, and its probability: their scores share out what the chainer gave them all."""
+    """The chain that aligns best, and its probability: their scores share out what the chainer gave them all."""
     best = 0
     for index in range(1, len(groups)):
-        if pieces[groups[index].first].probability >= CONTENDER and groups[index].score > groups[best].score:
+        if groups[index].score > groups[best].score:
             best = index
     rate = max(pieces[groups[best].best_piece].divergence, 1e-4)
     log_odds = min(_TEMPERING * math.log(3 * max(1 - rate, rate) / rate), _MOST_LOG_ODDS) / (
@@ -45,9 +45,8 @@ def _winner(pieces: Records, groups: Records, scoring: Scoring) -> tuple[int, fl
     )
     mass = odds = 0.0
     for index in range(len(groups)):
-        probability = pieces[groups[index].first].probability
-        if probability >= CONTENDER or index == best:
-            mass, odds = mass + probability, odds + math.exp(log_odds * (groups[index].score - groups[best].score))
+        mass += pieces[groups[index].first].probability
+        odds += math.exp(log_odds * (groups[index].score - groups[best].score))
     return best, mass / odds
 
 

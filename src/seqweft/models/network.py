@@ -1,11 +1,12 @@
-"""A network in an ONNX file. Its metadata names its job and the version of the features that it takes."""
+"""A network in an ONNX file. Its metadata names its job, and the features that it takes or their version."""
 
+import json
 import math
 import os
 import re
 import threading
 import zlib
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from importlib.resources import files
 from pathlib import Path
 from typing import Any
@@ -13,12 +14,13 @@ from typing import Any
 from seqweft.core.jit import Array
 from seqweft.errors import SeqweftError
 
-FEATURE_VERSIONS = {"chainer": "1", "pool_linker": "1", "genome_linker": "1", "seed_classifier": "1"}
+Features = Mapping[str, Sequence[str]]  # the names along the last axis of some of a network's inputs
+_UNNAMED = "1"  # the one set of features for each job from before models named theirs
 _CHECKSUM = re.compile(rb"(seqweft\.crc32\x12\x08).{8}", re.DOTALL)  # the key, and its value as protobuf writes it
 
 
-def metadata(job: str) -> dict[str, str]:
-    return {"seqweft.job": job, "seqweft.features": FEATURE_VERSIONS[job]}
+def metadata(job: str, features: Features | None = None) -> dict[str, str]:
+    return {"seqweft.job": job, "seqweft.features": json.dumps(features) if features else _UNNAMED}
 
 
 def with_checksum(content: bytes) -> bytes:
@@ -33,17 +35,28 @@ class Network:
     def __init__(self, job: str, path: Path | None = None, content: bytes | None = None) -> None:
         self._job, self.path, self._lock = job, path, threading.Lock()
         self._content = path.read_bytes() if path and content is None else content
+        self._features: Features | None = None
         self._session = self._load() if path else None
 
     def __reduce__(self) -> tuple:
         return Network, (self._job, self.path, self._content)
 
+    def with_own_features(self, inputs: Mapping[str, Array], offered: Features, unnamed: Features) -> dict[str, Array]:
+        """Cuts inputs with the `offered` features down to this network's; one that names none takes the `unnamed`."""
+        self._loaded()
+        chosen = dict(inputs)
+        for name, wanted in (self._features or unnamed).items():
+            if lacking := [feature for feature in wanted if feature not in offered.get(name, ())]:
+                raise SeqweftError(f"{self._name}: takes the feature {lacking[0]!r}, and needs a later seqweft for it")
+            if tuple(wanted) != tuple(offered[name]):
+                chosen[name] = inputs[name].take([offered[name].index(feature) for feature in wanted], axis=-1)
+        return chosen
+
     def run(self, inputs: Mapping[str, Array], *shapes: tuple[int, ...]) -> list[Array]:
         """The outputs must have the `shapes`, if they are given."""
-        with self._lock:
-            self._session = self._session or self._load()
+        session = self._loaded()
         try:
-            outputs = self._session.run(None, inputs)
+            outputs = session.run(None, inputs)
         except Exception as error:  # ONNX Runtime's errors share no other base class
             raise SeqweftError(f"{self._name}: could not be run, and may be damaged ({str(error)[:200]})") from error
         if (shapes and tuple(output.shape for output in outputs) != shapes) or not all(
@@ -55,6 +68,11 @@ class Network:
     @property
     def _name(self) -> str:
         return str(self.path or f"the shipped {self._job}.onnx")
+
+    def _loaded(self) -> Any:
+        with self._lock:
+            self._session = self._session or self._load()
+        return self._session
 
     def _load(self) -> Any:
         import onnxruntime
@@ -70,12 +88,12 @@ class Network:
         try:
             session = onnxruntime.InferenceSession(content, options, providers=["CPUExecutionProvider"])
             facts = session.get_modelmeta().custom_metadata_map
+            features = facts.get("seqweft.features", _UNNAMED)
+            self._features = None if features == _UNNAMED else dict(json.loads(features))
         except Exception as error:
             raise SeqweftError(f"{self._name}: is not an ONNX model, or is damaged") from error
-        if not metadata(self._job).items() <= facts.items():
-            raise SeqweftError(
-                f"{self._name}: is not a {self._job.replace('_', ' ')} from this version's `seqweft train`"
-            )
+        if facts.get("seqweft.job") != self._job:
+            raise SeqweftError(f"{self._name}: is not a {self._job.replace('_', ' ')} from `seqweft train`")
         return session
 
 

@@ -1,0 +1,131 @@
+"""Aligns the bases between two pins, and beyond the outer ones, in the cheapest way that is good enough."""
+
+from typing import NamedTuple
+
+from seqweft.core import banded, cigar, narrow
+from seqweft.core.banded import Aligned, Band, Task
+from seqweft.core.cigar import DELETION, INSERTION, MATCH, Pair, Scoring, push, split
+from seqweft.core.jit import Array, Record, inline, routine
+
+_SHORTEST_COLLAPSE = 50  # bases
+_LOST_DROP = 40  # matches' worth of score; after such a fall a narrow band may have left the best path
+_UNRELATED_DROP = 4  # an inversion is looked for where the score falls by this part of the inversion's Z-drop
+
+
+class AlignSettings(NamedTuple):
+    scoring: Scoring
+    bandwidth: int
+    z_drop: int
+    inversion_drop: int
+    least_score: int
+
+
+class Bridged(NamedTuple):
+    operation_count: int  # -1 if the alignment must be split
+    query: int  # where, in that case
+    target: int
+
+
+@inline
+def append_path(operations: Array, count: int, path: Array, size: int, backwards: bool) -> int:
+    for index in range(size):
+        kind, length = split(path[size - 1 - index if backwards else index])
+        count = push(operations, count, kind, length)
+    return count
+
+
+@routine
+def extend_end(band: Band, pair: Pair, task: Task, settings: AlignSettings, leftwards: bool) -> Aligned:
+    """Aligns away from a pin as far as the score rises. The path is left in the band."""
+    if not task.query_length or not task.target_length:
+        return Aligned(0, 0, 0, 0)
+    aligned = narrow.extend(band, pair, task, settings.scoring, settings.z_drop, leftwards)
+    if aligned.operation_count >= 0:
+        return aligned
+    lanes = max(settings.bandwidth // 4, 1)
+    return banded.extend(band, pair, task, settings.scoring, lanes, settings.z_drop, leftwards)
+
+
+@inline
+def _margin(task: Task, settings: AlignSettings) -> int:
+    """Diagonals by which sequencing errors may lead a path astray."""
+    return min(settings.bandwidth, 14 + min(task.query_length, task.target_length) // 12)
+
+
+@routine
+def _is_inverted(drop: cigar.Drop, pair: Pair, band: Band, settings: AlignSettings) -> bool:
+    query_length = drop.query_end - drop.query_start
+    target_length = drop.target_end - drop.target_start
+    if min(query_length, target_length) < _SHORTEST_COLLAPSE:
+        return False
+    task = Task(drop.query_start, query_length, drop.target_start, target_length)
+    inverted = banded.align_ends(band, pair, task, settings.scoring, 2 * _margin(task, settings), True)
+    return inverted.score > settings.least_score
+
+
+@inline
+def _largest_drop(operations: Array, pair: Pair, task: Task, scoring: Scoring) -> cigar.Drop:
+    if min(task.query_length, task.target_length) < _SHORTEST_COLLAPSE:
+        return cigar.Drop(0, 0, 0, 0, 0)
+    return cigar.largest_drop(operations, pair, task.query, task.target, scoring)
+
+
+@inline
+def _align_gap(band: Band, pair: Pair, task: Task, settings: AlignSettings, out: Array) -> Bridged:
+    """Writes the operations of a gap that needs DP: in the narrow band, or if that is in doubt in a wide one."""
+    scoring = settings.scoring
+    drop = cigar.Drop(0, 0, 0, 0, 0)
+    count = narrow.align_ends(band, pair, task, scoring).operation_count
+    if count >= 0:
+        count = append_path(out, 0, band.path, count, True)
+        drop = _largest_drop(out[:count], pair, task, scoring)
+    steered = min(task.query_length, task.target_length) > narrow.STEADY_LENGTH
+    if count < 0 or (steered and drop.depth > _LOST_DROP * scoring.match):
+        count = banded.align_ends(band, pair, task, scoring, _margin(task, settings), False).operation_count
+        if count < 0:
+            return Bridged(-1, task.query + task.query_length // 2, task.target + task.target_length // 2)
+        count = append_path(out, 0, band.path, count, True)
+        drop = _largest_drop(out[:count], pair, task, scoring)
+    unrelated = _UNRELATED_DROP * drop.depth > settings.inversion_drop
+    if drop.depth > settings.z_drop or (unrelated and _is_inverted(drop, pair, band, settings)):
+        return Bridged(-1, (drop.query_start + drop.query_end) // 2, (drop.target_start + drop.target_end) // 2)
+    return Bridged(count, 0, 0)
+
+
+@inline
+def _needs_no_gaps(pair: Pair, task: Task, scoring: Scoring) -> bool:
+    """Whether the mismatches of equally long stretches cost no more than any two gaps would."""
+    if task.query_length != task.target_length:
+        return False
+    differing = cigar.count_differences(pair, task.query, task.target, task.query_length)[0]
+    return differing * (scoring.match + scoring.mismatch) <= 2 * cigar.gap_cost(scoring, 1) + scoring.match
+
+
+@inline
+def bridge(
+    before: Record, after: Record, pair: Pair, operations: Array, count: int, band: Band, settings: AlignSettings
+) -> Bridged:
+    """Appends the alignment between two pins to the `count` operations."""
+    query = before.query + before.length
+    target = before.target + before.length
+    room = min(after.query - query, after.target - target)
+    head = cigar.equal_length(pair, query, target, room)
+    tail = 0
+    while head + tail < room and pair.query[after.query - 1 - tail] == pair.target[after.target - 1 - tail]:
+        tail += 1
+    task = Task(query + head, after.query - tail - query - head, target + head, after.target - tail - target - head)
+    if _needs_no_gaps(pair, task, settings.scoring):
+        return Bridged(push(operations, count, MATCH, room), 0, 0)
+    if head + tail == room:
+        count = push(operations, count, MATCH, head)
+        count = push(operations, count, INSERTION, task.query_length)
+        count = push(operations, count, DELETION, task.target_length)
+        return Bridged(push(operations, count, MATCH, tail), 0, 0)
+    # The gap's operations stand apart at first, so that they can be taken back.
+    apart = operations[count + 1 :]
+    gap = _align_gap(band, pair, task, settings, apart)
+    if gap.operation_count < 0:
+        return gap
+    count = push(operations, count, MATCH, head)
+    count = append_path(operations, count, apart, gap.operation_count, False)
+    return Bridged(push(operations, count, MATCH, tail), 0, 0)

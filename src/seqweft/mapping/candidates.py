@@ -1,0 +1,285 @@
+"""Chooses, from all chains of each query, the best and its rivals: the candidates that a chainer decides between."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from seqweft.core.jit import Array, Record, Records, inline, kernel, routine
+from seqweft.core.probes import Probes
+from seqweft.core.sorting import sort_keys
+from seqweft.mapping.chaining import CHAIN, RUN, ChainScratch, trace_runs
+from seqweft.mapping.copies import CopyScratch, add_pilots, compare_copies, list_anchors_of_copies, offset_of
+from seqweft.mapping.edits import FRONT_SIZE, count_edits
+from seqweft.mapping.flanks import probe_flanks, weigh_flanks
+from seqweft.mapping.index import Table
+from seqweft.mapping.ranking import descending_key, index_of
+from seqweft.mapping.reference import Genome
+from seqweft.mapping.search import (
+    Reads,
+    SearchScratch,
+    Settings,
+    are_rivals,
+    chain_anchors,
+    find_chains,
+    lead,
+    ranked,
+    same_place,
+)
+from seqweft.mapping.tiles import Sequences, guide_by_runs, lay_track
+
+RIVALS = 8  # candidates that a chainer chooses from
+HOMOLOGOUS = 60  # evidence that chance does not give, whichever copy is the right one
+_PROBED_RUNS = 192  # once so many have flanks, only as many chains are weighed as could become candidates
+_CLOSE = 0.7  # of the best chain's score or evidence
+
+
+class Workspace(NamedTuple):
+    search: SearchScratch
+    copies: CopyScratch
+    runs: Records
+    rivals: Records  # chains of the search, kept while others are found
+    probes: Probes
+    front: Array
+
+    @classmethod
+    def create(cls, length: int) -> "Workspace":
+        """Room for a query of `length` bases."""
+        search = SearchScratch.create(length)
+        return cls(
+            search,
+            CopyScratch.create(length),
+            np.empty(len(search.anchors), RUN),
+            np.empty_like(search.chaining.chains),
+            Probes.create(512),
+            np.empty(FRONT_SIZE, np.int64),
+        )
+
+
+class Candidates(NamedTuple):
+    """Each query's chains, best first, and their runs. Read positions count from the query's origin."""
+
+    queries: Records
+    chains: Records
+    runs: Records
+
+
+@inline
+def runs_of(chain: Record) -> slice:
+    return slice(chain.first_run, chain.first_run + chain.run_count)
+
+
+@routine
+def _weigh_chains(
+    query: Record, count: int, least: int, reads: Reads, genome: Genome, k: int, ratio: float, space: Workspace
+) -> tuple[int, float]:
+    """Traces the chains that are worth it, at `least` so many, and ranks them by evidence in the keys.
+
+    Returns their number, and the best score among the rest.
+    """
+    scratch = space.search.chaining
+    runs = space.runs
+    top = ranked(scratch, 0).score
+    first = len(runs)
+    traced = 0
+    passed_over = 0.0
+    for rank in range(count):
+        chain = ranked(scratch, rank)
+        enough = traced >= least and (query.sure or len(runs) - first > _PROBED_RUNS)
+        if enough or chain.score < (ratio * top if query.sure else 0.3 * top - 3 * k):
+            passed_over = max(passed_over, chain.score)
+            continue
+        first = trace_runs(chain, scratch.pieces, space.search.anchors, k, runs, first)
+        chain.evidence = chain.score
+        chain.edits = -1
+        scratch.keys[traced] = scratch.keys[rank]
+        traced += 1
+    if not query.sure:
+        probe_flanks(runs, first, len(runs), reads.planes, query.origin, genome.planes, space.probes)
+        for rank in range(traced):
+            chain = ranked(scratch, rank)
+            chain.evidence += weigh_flanks(runs, chain.first_run, chain.run_count, query.length, genome)
+            scratch.keys[rank] = descending_key(chain.evidence, chain.lot, index_of(scratch.keys[rank]))
+        sort_keys(scratch.keys, traced)
+    return traced, passed_over
+
+
+@routine
+def _keep_rivals(
+    query: Record, count: int, most: int, k: int, mask_level: float, scratch: ChainScratch
+) -> tuple[int, float]:
+    """Leaves in the keys the best chain and its rivals, at `most` so many, each for another place.
+
+    Returns their number, and the best evidence among the further rivals.
+    """
+    best = ranked(scratch, 0)
+    kept = 0
+    further = 0.0
+    query.crowd = 0
+    query.rival = query.rival if query.sure else 0
+    for rank in range(count):
+        chain = ranked(scratch, rank)
+        if rank and not are_rivals(best, chain, k, mask_level):
+            query.elsewhere = max(query.elsewhere, chain.evidence)
+            continue
+        distinct = True
+        for earlier in range(kept):
+            distinct &= not same_place(ranked(scratch, earlier), chain)
+        if not distinct:
+            continue
+        if rank and not query.sure:
+            query.rival = max(query.rival, chain.score)
+        query.crowd += max(0, 1 - (best.evidence - chain.evidence) / (20 + 0.2 * abs(best.evidence)))
+        if kept < most:
+            scratch.keys[kept] = scratch.keys[rank]
+            kept += 1
+        else:
+            further = max(further, chain.evidence)
+    return kept, further
+
+
+@inline
+def _seeds_may_hide_copies(query: Record, best: Record, k: int) -> bool:
+    """Whether the skipped seeds are many, beside both the best chain's score and its lead."""
+    return k * query.skipped > max(0.3 * best.score, 8 * (lead(query, best) - k))
+
+
+@routine
+def _chain_copies(query: Record, count: int, table: Table, starts: Array, settings: Settings, space: Workspace) -> int:
+    anchors = list_anchors_of_copies(query, count, table, starts[-1], settings.strands, space.search, space.copies)
+    return chain_anchors(query, anchors, table.k, starts, settings, space.search)
+
+
+@routine
+def _search_copies(
+    query: Record, count: int, reads: Reads, table: Table, genome: Genome, settings: Settings, space: Workspace
+) -> int:
+    """Chains anew, with all their seeds, the `count` candidates and the best of all copies. Returns how many chains."""
+    scratch = space.search.chaining
+    copies = space.copies
+    given = Sequences(reads.planes, query.origin, query.length, genome.planes, genome.starts)
+    for rank in range(count):
+        space.rivals[rank] = ranked(scratch, rank)
+    if query.skipped:
+        guide_by_runs(copies.tiles, query.length, space.runs[runs_of(space.rivals[0])] if count else space.runs[:0])
+        copies.offsets[0] = 0
+        leaders = add_pilots(query, min(count, 1), given, table, settings.strands, space.search, copies)
+        found = _chain_copies(query, leaders, table, genome.starts, settings, space)
+        if not found:
+            return 0
+        leader = ranked(scratch, 0)
+        for rank in range(1, found):
+            leader = ranked(scratch, rank) if ranked(scratch, rank).score > leader.score else leader
+        trace_runs(leader, scratch.pieces, space.search.anchors, table.k, space.runs, len(space.runs))
+    else:
+        leader = space.rivals[0]
+    extent = lay_track(copies.tiles, given, space.runs[runs_of(leader)])
+    finalists = compare_copies(query, settings.candidates, extent, given, table, settings.strands, space.search, copies)
+    copies.offsets[finalists] = 0
+    for rank in range(count):
+        rival = space.rivals[rank]
+        copies.offsets[finalists + 1 + rank] = offset_of(copies, rival.read_start, rival.target_start)
+    return _chain_copies(query, finalists + 1 + count, table, genome.starts, settings, space)
+
+
+@routine
+def _rank_by_edits(query: Record, count: int, reads: Reads, genome: Genome, space: Workspace) -> None:
+    """If the best chain has close rivals, counts the edits of them all, and puts them first, the fewest ahead."""
+    scratch = space.search.chaining
+    best = ranked(scratch, 0)
+    if query.sure or best.evidence < HOMOLOGOUS:
+        return
+    close = 0
+    for rank in range(count):
+        chain = ranked(scratch, rank)
+        if chain.evidence >= _CLOSE * best.evidence or (
+            chain.score >= _CLOSE * best.score and best.score >= HOMOLOGOUS
+        ):
+            close = rank + 1
+    if close < 2:
+        return
+    for rank in range(close):
+        chain = ranked(scratch, rank)
+        chain.edits = count_edits(query, space.runs[runs_of(chain)], reads.planes, genome, space.front)
+        scratch.keys[rank] = descending_key(-chain.edits, chain.lot, index_of(scratch.keys[rank]))
+    sort_keys(scratch.keys, close)
+
+
+@inline
+def _choose(query: Record, reads: Reads, table: Table, genome: Genome, settings: Settings, space: Workspace) -> int:
+    """Leaves a query's candidates in the keys, and returns their number."""
+    scratch = space.search.chaining
+    ratio = settings.secondary_ratio
+    most = settings.candidates
+    query.crowd = query.elsewhere = query.copies_left_out = query.copies_searched = 0
+    count = find_chains(query, reads, table, genome.starts, settings, space.search)
+    in_doubt = not query.sure
+    query.sure &= settings.trust_seeds
+    may_be_copies = query.skipped > 0
+    if count:
+        count, passed_over = _weigh_chains(query, count, most, reads, genome, table.k, ratio, space)
+        count, further = _keep_rivals(query, count, most, table.k, settings.mask_level, scratch)
+        best = ranked(scratch, 0)
+        crowded = further >= _CLOSE * best.evidence or max(passed_over, query.dropped) >= _CLOSE * max(
+            best.score, HOMOLOGOUS
+        )
+        may_be_copies = (crowded and best.evidence >= HOMOLOGOUS) or _seeds_may_hide_copies(query, best, table.k)
+    if in_doubt and may_be_copies:
+        count = _search_copies(query, count, reads, table, genome, settings, space)
+        if count:
+            count = _weigh_chains(query, count, 2 * most, reads, genome, table.k, ratio, space)[0]
+            count = _keep_rivals(query, count, 2 * most, table.k, settings.mask_level, scratch)[0]
+    if count:
+        _rank_by_edits(query, count, reads, genome, space)
+    return min(count, most)
+
+
+@routine
+def _seeds_tried(query: Record, chain: Record, table: Table, search: SearchScratch) -> float:
+    """How many of the index's minimizers a chain could have had, had the read no errors."""
+    end = chain.read_end - table.k + 1
+    with_frequent = query.copies_searched > 0
+    tried = 0
+    for seed in range(query.seeds):
+        position = search.minimizers[seed].position
+        tried += (position >= chain.read_start) & (position < end) & ((search.lookups[seed].count >= 0) | with_frequent)
+    return tried * (query.window + 1) / (table.window + 1)
+
+
+@kernel
+def _find_candidates(
+    reads: Reads, table: Table, genome: Genome, settings: Settings, space: Workspace, out: Candidates, done: Array
+) -> None:
+    """Goes on until `out.runs` could overflow. `done` counts the queries, chains and runs so far."""
+    while done[0] < len(out.queries) and done[2] + len(space.runs) <= len(out.runs):
+        query = out.queries[done[0]]
+        query.first_chain = done[1]
+        query.chain_count = _choose(query, reads, table, genome, settings, space)
+        for rank in range(query.chain_count):
+            chain = ranked(space.search.chaining, rank)
+            chain.tried = _seeds_tried(query, chain, table, space.search)
+            for run in range(chain.run_count):
+                out.runs[done[2] + run] = space.runs[chain.first_run + run]
+            chain.first_run = done[2]
+            out.chains[done[1]] = chain
+            done[1] += 1
+            done[2] += chain.run_count
+        done[0] += 1
+
+
+def find_candidates(
+    reads: Reads, queries: Records, table: Table, genome: Genome, settings: Settings, space: Workspace, runs: Records
+) -> Candidates:
+    """Searches for each query, which gives its origin, length and read, and fills in its other fields.
+
+    The runs go into `runs`, or into a larger array if they outgrow it.
+    """
+    chains = np.empty(len(queries) * settings.candidates, CHAIN)
+    found = Candidates(queries, chains, runs)
+    done = np.zeros(3, np.int64)
+    while True:
+        _find_candidates(reads, table, genome, settings, space, found, done)
+        if done[0] == len(queries):
+            return Candidates(queries, chains[: done[1]], found.runs[: done[2]])
+        larger = np.empty(2 * len(found.runs) + len(space.runs), RUN)
+        larger[: done[2]] = found.runs[: done[2]]
+        found = found._replace(runs=larger)

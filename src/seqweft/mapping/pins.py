@@ -1,0 +1,87 @@
+"""Chooses the exact matches that an alignment must pass through."""
+
+import numpy as np
+
+from seqweft.core import cigar
+from seqweft.core.cigar import Scoring
+from seqweft.core.jit import Record, Records, inline, record_type, routine
+from seqweft.mapping.joining import LEAST_FLANK
+
+# An exact match, in the coordinates of the pair that is aligned.
+PIN = record_type(query=np.int64, target=np.int64, length=np.int64)
+_SHIFT = 10  # a change of diagonal that sequencing errors seldom explain
+_NEAR = 500  # bases over which an extension or the DP of one gap can do without pins
+_LONG_INSERTION = 100  # an extension does not cross one
+
+
+@inline
+def _inserted(before: Record, after: Record) -> int:
+    """Query bases less target bases between two pins."""
+    return after.query - before.query - after.target + before.target
+
+
+@inline
+def _span(first: Record, last: Record) -> int:
+    return last.query + last.length - first.query
+
+
+@inline
+def _is_stray_end(span: int, inserted: int, scoring: Scoring) -> bool:
+    """Whether an end is too short to pay for the gap that joins it. The flank of an insertion need not pay."""
+    if inserted >= _LONG_INSERTION and span >= LEAST_FLANK:
+        return False
+    return scoring.match * (span - _SHIFT) < cigar.gap_cost(scoring, abs(inserted))
+
+
+@inline
+def _trusted_range(pins: Records, scoring: Scoring) -> tuple[int, int]:
+    """The first and the last pin that are not on a stray end."""
+    final = len(pins) - 1
+    first = 0
+    for index in range(final):
+        span = _span(pins[0], pins[index])
+        if span > _NEAR or 2 * span > pins[final].query - pins[0].query:
+            break
+        if _is_stray_end(span, _inserted(pins[index], pins[index + 1]), scoring):
+            first = index + 1
+    last = final
+    for index in range(final, first, -1):
+        span = _span(pins[index], pins[final])
+        if span > _NEAR or 2 * span > pins[final].query - pins[first].query:
+            break
+        if _is_stray_end(span, _inserted(pins[index - 1], pins[index]), scoring):
+            last = index - 1
+    return first, last
+
+
+@inline
+def _next_trusted(pins: Records, index: int, last: int) -> int:
+    """Passes over the pins just after a shift, and those between two: in a tandem repeat they may be a unit off."""
+    following = index + 1
+    shift = abs(_inserted(pins[index], pins[following])) if index < last else 0
+    if shift < _SHIFT:
+        return following
+    matched = 0
+    for other in range(index + 1, last):
+        matched += pins[other].length
+        distance = _span(pins[index + 1], pins[other])
+        if distance > _NEAR:
+            break
+        second = abs(_inserted(pins[other], pins[other + 1]))
+        between = second >= _SHIFT and (distance < 4 * min(shift, second) or matched < max(shift, second))
+        if between or distance < min(shift, 4 * _SHIFT):
+            following = other + 1
+    return following
+
+
+@routine
+def keep_trusted(pins: Records, scoring: Scoring) -> int:
+    """Drops the pins that might force a worse alignment, and returns how many are left at the front."""
+    index, last = _trusted_range(pins, scoring)
+    kept = 0
+    while index <= last:
+        following = _next_trusted(pins, index, last)
+        pins[kept] = pins[index]
+        kept += 1
+        index = following
+    return kept

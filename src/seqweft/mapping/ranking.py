@@ -1,0 +1,39 @@
+"""Sort keys that carry the index of a piece or chain, so that plain integers can be sorted.
+
+From the high bits down, a key holds what is sorted by, a lot that breaks ties, and the index.
+"""
+
+from seqweft.core.jit import inline
+from seqweft.core.minimizers import SCRAMBLE
+
+_INDEX_BITS = 12
+_LOT_BITS = 12
+_STEPS = 256  # to a unit of score
+
+
+@inline
+def mix(value: int, salt: int) -> int:
+    """A hash whose high bits depend on every bit of both."""
+    mixed = (value ^ salt) * SCRAMBLE
+    return (mixed ^ mixed >> 29 & 0x7FFFFFFFF) * SCRAMBLE
+
+
+@inline
+def draw_lot(target: int, salt: int) -> int:
+    """With a salt from the read, equal copies take turns to come first, so that depth does not pile up on one."""
+    return mix(target, salt) >> 64 - _LOT_BITS & (1 << _LOT_BITS) - 1
+
+
+@inline
+def ascending_key(value: int, lot: int, index: int) -> int:
+    return (value << _LOT_BITS | lot) << _INDEX_BITS | index
+
+
+@inline
+def descending_key(score: float, lot: int, index: int) -> int:
+    return ascending_key(-int(_STEPS * score), lot, index)
+
+
+@inline
+def index_of(key: int) -> int:
+    return key & (1 << _INDEX_BITS) - 1

@@ -1,0 +1,70 @@
+"""Turns a preset and a user's options into what the kernels of each stage take."""
+
+from seqweft.core.cigar import Scoring
+from seqweft.mapping.alignment import SHORTEST_PIECE
+from seqweft.mapping.bridging import AlignSettings
+from seqweft.mapping.candidates import RIVALS
+from seqweft.mapping.hits import Reporting
+from seqweft.mapping.index import Index, occurrences_of_commonest
+from seqweft.mapping.joining import Gaps
+from seqweft.mapping.options import MapOptions
+from seqweft.mapping.presets import Preset
+from seqweft.mapping.search import Settings
+from seqweft.mapping.seeding import FORWARD, REVERSE
+
+# minimap2's defaults, for whichever of -f and -U is not given.
+_FREQUENT_SHARE = 0.0002
+_OCCURRENCE_BOUNDS = (10, 1_000_000)
+
+
+def _most_occurrences(index: Index, options: MapOptions) -> int:
+    """0 for no limit, which is the default: a query's budget of anchors bounds the work without one."""
+    share = options.frequent_seeds
+    if share == 0 or (share is None and not options.occurrence_bounds):
+        return 0
+    if share and share >= 1:
+        return round(share)
+    lowest, highest = options.occurrence_bounds or _OCCURRENCE_BOUNDS
+    return max(min(occurrences_of_commonest(index.table, share or _FREQUENT_SHARE), highest), lowest)
+
+
+def search_settings(index: Index, options: MapOptions) -> Settings:
+    preset = index.preset
+    return Settings(
+        sparse_spacing=preset.aligning_spacing if options.align else preset.spacing,
+        gaps=Gaps(options.max_gap or preset.max_gap, options.max_shift),
+        strands=FORWARD * ("+" in options.strands) | REVERSE * ("-" in options.strands),
+        most_occurrences=_most_occurrences(index, options),
+        wanted_score=max(options.least_chain_score, options.least_seeds * index.table.k),
+        mask_level=float(options.mask_level),
+        candidates=max(RIVALS, options.secondaries + 1),
+        secondary_ratio=float(options.secondary_ratio),
+        trust_seeds=options.chainer != "gnn",
+    )
+
+
+def reporting_settings(options: MapOptions) -> Reporting:
+    return Reporting(
+        secondaries=options.secondaries,
+        secondary_ratio=float(options.secondary_ratio),
+        least_seeds=options.least_seeds,
+        least_chain_score=options.least_chain_score,
+        contenders=options.align,
+    )
+
+
+def alignment_settings(preset: Preset, options: MapOptions) -> AlignSettings:
+    usual = Scoring(*preset.scores)
+    gap_open = options.gap_open or (usual.open, usual.long_open)
+    gap_extend = options.gap_extend or (usual.extend, usual.long_extend)
+    scoring = Scoring(
+        match=options.match or usual.match,
+        mismatch=options.mismatch or usual.mismatch,
+        open=gap_open[0],
+        extend=gap_extend[0],
+        long_open=gap_open[1],
+        long_extend=gap_extend[1],
+        unknown=options.unknown,
+    )
+    least_score = max(preset.least_score, 40 * scoring.match) if options.least_score is None else options.least_score
+    return AlignSettings(scoring, options.bandwidth, *options.z_drop, max(least_score, SHORTEST_PIECE * scoring.match))

@@ -1,0 +1,164 @@
+"""Scores a copy against a query in tiles of 24 bases, and does the work only where it differs from copies seen before.
+
+One copy, the leader, lays a track: the diagonal on which each tile lies. Another copy follows that track at an offset.
+Where its bases equal the leader's, or any earlier copy's, the tile's result is in a cache.
+"""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from seqweft.core.distance import advance_word
+from seqweft.core.jit import Array, Record, Records, inline, record_type, routine
+from seqweft.core.sequences import bases_from
+from seqweft.mapping.edits import BASES_PER_EDIT
+from seqweft.mapping.ranking import mix
+from seqweft.mapping.reference import contig_bounds, target_bases
+
+TILE = 24
+# A diagonal is a target less a position in the query. A tile is looked for about `centre`, and ends on `end`.
+TRACK = record_type(centre=np.int64, end=np.int64, gain=np.int64)
+_MEMO = record_type(query=np.int64, target=np.int64, edits=np.int32, end=np.int32)
+_MEMO_BITS = 13
+_PLAY = 4  # target bases on either side of a tile, which makes 32
+_JUMP = 2  # a track that moves by more diagonals may be following an indel that only the leader has
+_BARREN_TILES = 4  # in a row, after which the likeness is over
+_HOPELESS = 8 * BASES_PER_EDIT  # a copy so far behind the leader is given up
+_MISS_WORK = 10  # the time of a tile that is not in the cache, in those that are
+
+
+class Tiles(NamedTuple):
+    track: Records
+    memos: Records  # results by the bases alone, so they hold for any query
+    work: Array  # one number: a running count of the time spent
+
+    @classmethod
+    def create(cls, length: int) -> "Tiles":
+        return cls(np.empty(length // TILE + 1, TRACK), np.zeros(1 << _MEMO_BITS, _MEMO), np.zeros(1, np.int64))
+
+
+class Sequences(NamedTuple):
+    read_planes: Array
+    origin: int  # of the query, in the batch
+    length: int
+    planes: Array  # of the reference
+    starts: Array
+
+
+class Extent(NamedTuple):
+    """The tiles of the leader's chain."""
+
+    first: int
+    last: int
+
+
+@routine
+def _align_tile(memo: Record) -> None:
+    """Fills in the fewest edits of a tile anywhere in its window, and where in the window it then ends."""
+    rows = memo.query >> 2 * TILE & 0xFF
+    columns = memo.query >> 2 * TILE + 8
+    rises, falls = -1, 0
+    edits = memo.edits = rows
+    memo.end = expected_end = rows + _PLAY
+    for column in range(columns):
+        unequal = memo.query ^ -(memo.target >> column & 1) | memo.query >> TILE ^ -(memo.target >> 32 + column & 1)
+        rises, falls, right_rises, right_falls = advance_word(~unequal, rises, falls, 0, 0)
+        edits += (right_rises >> rows - 1 & 1) - (right_falls >> rows - 1 & 1)
+        if edits < memo.edits or (
+            edits == memo.edits and abs(column + 1 - expected_end) < abs(memo.end - expected_end)
+        ):
+            memo.edits = edits
+            memo.end = column + 1
+
+
+@inline
+def _score_tile(tiles: Tiles, given: Sequences, tile: int, centre: int, low: int, high: int) -> tuple[int, int]:
+    """What a tile adds to the score of a copy in the contig from `low` to `high`, and the diagonal that it ends on."""
+    start = max(tile * TILE, low - centre)
+    rows = min(tile * TILE + TILE, given.length, high - centre) - start
+    if rows <= 0:
+        return 0, centre
+    window = max(start + centre - _PLAY, low)
+    columns = min(start + centre + rows + _PLAY, high) - window
+    read_low, read_high = bases_from(given.read_planes, given.origin + start)
+    target_low, target_high = target_bases(given.planes, window, False)
+    row_mask = (1 << rows) - 1
+    column_mask = (1 << columns) - 1
+    query = read_low & row_mask | (read_high & row_mask) << TILE | (columns << 8 | rows) << 2 * TILE
+    target = target_low & column_mask | (target_high & column_mask) << 32
+    memo = tiles.memos[np.uint64(mix(query, target)) >> np.uint64(64 - _MEMO_BITS)]
+    tiles.work[0] += 1
+    if memo.query != query or memo.target != target:
+        memo.query = query
+        memo.target = target
+        _align_tile(memo)
+        tiles.work[0] += _MISS_WORK
+    gain = rows - BASES_PER_EDIT * memo.edits
+    return (gain, window + memo.end - start - rows) if gain > 0 else (0, centre)
+
+
+@routine
+def guide_by_runs(tiles: Tiles, length: int, runs: Records) -> None:
+    """Centres each tile on the diagonal of a chain's nearest run."""
+    index = 0
+    for tile in range(length // TILE + 1):
+        middle = tile * TILE + TILE // 2
+        while index + 1 < len(runs) and runs[index + 1].read - middle < middle - runs[index].read - runs[index].length:
+            index += 1
+        tiles.track[tile].centre = runs[index].target - runs[index].read if len(runs) else 0
+
+
+@routine
+def lay_track(tiles: Tiles, given: Sequences, runs: Records) -> Extent:
+    """Follows the leader along its runs and beyond them."""
+    guide_by_runs(tiles, given.length, runs)
+    low, high = contig_bounds(given.starts, runs[0].target)
+    count = given.length // TILE + 1
+    extent = Extent(runs[0].read // TILE, (runs[-1].read + runs[-1].length - 1) // TILE)
+    for step in (1, -1):
+        own = runs[0].target - runs[0].read
+        barren = 0
+        for tile in range(extent.first + min(step, 0), count if step > 0 else -1, step):
+            entry = tiles.track[tile]
+            inside = extent.first <= tile <= extent.last
+            entry.centre = entry.centre if inside else own
+            entry.gain, entry.end = 0, entry.centre
+            if barren >= _BARREN_TILES and not inside:
+                continue
+            for centre in (entry.centre, own):
+                gain, end = _score_tile(tiles, given, tile, centre, low, high)
+                if gain > entry.gain:
+                    entry.gain, entry.centre, entry.end = gain, centre, end
+            own = entry.end
+            barren = 0 if entry.gain or inside else barren + 1
+    return extent
+
+
+@inline
+def follow_track(tiles: Tiles, given: Sequences, extent: Extent, position: int, target: int) -> tuple[int, bool]:
+    """By how much the copy that has a seed at this place outscores the leader, and whether it kept up to the end."""
+    low, high = contig_bounds(given.starts, target)
+    count = given.length // TILE + 1
+    first = position // TILE
+    ahead = 0
+    for step in (1, -1):
+        own = target - position
+        offset = own - tiles.track[first].centre
+        barren = 0
+        for tile in range(first + min(step, 0), count if step > 0 else -1, step):
+            entry = tiles.track[tile]
+            gain, end = _score_tile(tiles, given, tile, entry.centre + offset, low, high)
+            if abs(entry.centre + offset - own) > _JUMP:
+                other_gain, other_end = _score_tile(tiles, given, tile, own, low, high)
+                if other_gain > gain:
+                    gain, end = other_gain, other_end
+            if gain:
+                offset = end - entry.end
+            own = end
+            ahead += gain - entry.gain
+            barren = 0 if gain or entry.gain or extent.first <= tile <= extent.last else barren + 1
+            if ahead < -_HOPELESS:
+                return ahead, False
+            if barren >= _BARREN_TILES:
+                break
+    return ahead, True
