@@ -190,8 +190,8 @@ def align_ends(band: Band, pair: Pair, task: Task, scoring: Scoring) -> Aligned:
 
 
 @routine
-def _resumes(band: Band, task: Task, query: int, target: int) -> bool:
-    """Whether the staged sequences match again soon after this cell, on a diagonal that a wide band would reach."""
+def resumes(band: Band, task: Task, query: int, target: int) -> bool:
+    """Whether the task just aligned matches again soon after this cell, on a diagonal that a wide band would reach."""
     for diagonal in range(-_RESUMING_DIAGONALS, _RESUMING_DIAGONALS):
         query_start = query + max(-diagonal, 0)
         target_left = task.target_length - target - max(diagonal, 0)
@@ -243,6 +243,6 @@ def extend(band: Band, pair: Pair, task: Task, scoring: Scoring, z_drop: int, le
             break
     best_target = best_antidiagonal - best_query
     inside = 0 <= best_query <= query_length and 0 <= best_target <= target_length
-    if not inside or (query_length - best_query > LONGEST_GAP and _resumes(band, task, best_query, best_target)):
+    if not inside or (query_length - best_query > LONGEST_GAP and resumes(band, task, best_query, best_target)):
         return Aligned(-1, 0, 0, 0)
     return _traced(band, best, best_query, best_target)

@@ -52,12 +52,16 @@ class _VectorModel(models.PrimitiveModel):
 MASK = Vector(types.boolean)
 
 
+def _broadcast(builder: Any, scalar: Any, shape: Any) -> Any:
+    first = builder.insert_element(shape(None), scalar, _INT32(0))
+    return builder.shuffle_vector(first, first, ir.VectorType(_INT32, shape.count)(None))
+
+
 def _convert(context: Any, builder: Any, value: Any, given: Any, wanted: Vector) -> Any:
     """Broadcasts a scalar, or widens or narrows a vector's lanes."""
     shape = _llvm_type(wanted)
     if not isinstance(given, Vector):
-        first = builder.insert_element(shape(None), context.cast(builder, value, given, wanted.element), _INT32(0))
-        return builder.shuffle_vector(first, first, ir.VectorType(_INT32, shape.count)(None))
+        return _broadcast(builder, context.cast(builder, value, given, wanted.element), shape)
     if given.width > wanted.width:
         return builder.trunc(value, shape)
     return (builder.sext if given.signed else builder.zext)(value, shape) if given.width < wanted.width else value
@@ -266,6 +270,21 @@ def from_bits(typing: Any, bits: Any) -> Any:
         return builder.bitcast(builder.trunc(arguments[0], _INT32), _llvm_type(MASK))
 
     return MASK(types.int64), emit
+
+
+@intrinsic
+def equal_high_bits(typing: Any, array: Any, index: Any, shift: Any, wanted: Any) -> Any:
+    """A bit for each of eight 64-bit words from `array[index]` on: whether `word >> shift` equals `wanted`."""
+    words = ir.VectorType(ir.IntType(64), 8)
+
+    def emit(context: Any, builder: Any, signature: Any, arguments: Any) -> Any:
+        address = _address(context, builder, signature, arguments, words.count)
+        loaded = builder.load(builder.bitcast(address, words.as_pointer()), align=1)
+        shifts, wanted = (_broadcast(builder, scalar, words) for scalar in arguments[2:])
+        equal = builder.icmp_unsigned("==", builder.lshr(loaded, shifts), wanted)
+        return builder.zext(builder.bitcast(equal, ir.IntType(words.count)), ir.IntType(64))
+
+    return types.int64(array, index, types.int64, types.int64), emit
 
 
 @intrinsic

@@ -8,7 +8,7 @@ from seqweft.core.cigar import DELETION, INSERTION, MATCH, Pair, Scoring, push, 
 from seqweft.core.jit import Array, Record, inline, routine
 
 _SHORTEST_COLLAPSE = 50  # bases
-_LOST_DROP = 40  # matches' worth of score; after such a fall a narrow band may have left the best path
+_LOST_DROP = 20  # matches' worth of score; after such a fall a narrow band may have left the best path
 _UNRELATED_DROP = 4  # an inversion is looked for where the score falls by this part of the inversion's Z-drop
 
 
@@ -80,7 +80,11 @@ def _align_gap(band: Band, pair: Pair, task: Task, settings: AlignSettings, out:
         count = append_path(out, 0, band.path, count, True)
         drop = _largest_drop(out[:count], pair, task, scoring)
     steered = min(task.query_length, task.target_length) > narrow.STEADY_LENGTH
-    if count < 0 or (steered and drop.depth > _LOST_DROP * scoring.match):
+    astray = steered and drop.depth > _LOST_DROP * scoring.match
+    # Where nothing matches again, the read is just poor there, and a wide band would do no better.
+    if count < 0 or (
+        astray and narrow.resumes(band, task, drop.query_start - task.query, drop.target_start - task.target)
+    ):
         count = banded.align_ends(band, pair, task, scoring, _margin(task, settings), False).operation_count
         if count < 0:
             return Bridged(-1, task.query + task.query_length // 2, task.target + task.target_length // 2)

@@ -8,19 +8,22 @@ from seqweft.core.jit import Array, Record, Records, inline, kernel, routine
 from seqweft.core.probes import Probes
 from seqweft.core.sorting import sort_keys
 from seqweft.mapping.chaining import CHAIN, RUN, ChainScratch, trace_runs
-from seqweft.mapping.copies import CopyScratch, add_pilots, compare_copies, list_anchors_of_copies, offset_of
+from seqweft.mapping.copies import CopyScratch, compare_copies, enter_place, is_contender, list_anchors_of_copies
 from seqweft.mapping.edits import FRONT_SIZE, count_edits
 from seqweft.mapping.flanks import probe_flanks, weigh_flanks
 from seqweft.mapping.index import Table
 from seqweft.mapping.ranking import descending_key, index_of
 from seqweft.mapping.reference import Genome
+from seqweft.mapping.screening import screen_places
 from seqweft.mapping.search import (
+    HOMOLOGOUS,
     Reads,
     SearchScratch,
     Settings,
     are_rivals,
     chain_anchors,
     find_chains,
+    is_solid,
     lead,
     ranked,
     same_place,
@@ -28,7 +31,6 @@ from seqweft.mapping.search import (
 from seqweft.mapping.tiles import Sequences, guide_by_runs, lay_track
 
 RIVALS = 8  # candidates that a chainer chooses from
-HOMOLOGOUS = 60  # evidence that chance does not give, whichever copy is the right one
 _PROBED_RUNS = 192  # once so many have flanks, only as many chains are weighed as could become candidates
 _CLOSE = 0.7  # of the best chain's score or evidence
 
@@ -37,7 +39,6 @@ class Workspace(NamedTuple):
     search: SearchScratch
     copies: CopyScratch
     runs: Records
-    rivals: Records  # chains of the search, kept while others are found
     probes: Probes
     front: Array
 
@@ -49,7 +50,6 @@ class Workspace(NamedTuple):
             search,
             CopyScratch.create(length),
             np.empty(len(search.anchors), RUN),
-            np.empty_like(search.chaining.chains),
             Probes.create(512),
             np.empty(FRONT_SIZE, np.int64),
         )
@@ -144,9 +144,27 @@ def _seeds_may_hide_copies(query: Record, best: Record, k: int) -> bool:
 
 
 @routine
-def _chain_copies(query: Record, count: int, table: Table, starts: Array, settings: Settings, space: Workspace) -> int:
-    anchors = list_anchors_of_copies(query, count, table, starts[-1], settings.strands, space.search, space.copies)
+def _chain_copies(
+    query: Record, places: Records, table: Table, starts: Array, settings: Settings, space: Workspace
+) -> int:
+    anchors = list_anchors_of_copies(query, places, table, starts[-1], settings.strands, space.search, space.copies)
     return chain_anchors(query, anchors, table.k, starts, settings, space.search)
+
+
+@routine
+def _find_leader(
+    query: Record, places: Records, table: Table, starts: Array, settings: Settings, space: Workspace
+) -> int:
+    """Chains the copies at the places, and traces the one that scores best. Returns its rank, or -1 if there is none."""
+    scratch = space.search.chaining
+    count = _chain_copies(query, places, table, starts, settings, space)
+    if not count:
+        return -1
+    leader = 0
+    for rank in range(1, count):
+        leader = rank if ranked(scratch, rank).score > ranked(scratch, leader).score else leader
+    trace_runs(ranked(scratch, leader), scratch.pieces, space.search.anchors, table.k, space.runs, len(space.runs))
+    return leader
 
 
 @routine
@@ -158,27 +176,34 @@ def _search_copies(
     copies = space.copies
     given = Sequences(reads.planes, query.origin, query.length, genome.planes, genome.starts)
     for rank in range(count):
-        space.rivals[rank] = ranked(scratch, rank)
+        rival = ranked(scratch, rank)
+        enter_place(copies.known, rank, rival.read_start, rival.target_start, 0.0)
+    known = count
+    guide_by_runs(copies.tiles, query.length, space.runs[runs_of(ranked(scratch, 0))] if count else space.runs[:0])
+    leader = 0
     if query.skipped:
-        guide_by_runs(copies.tiles, query.length, space.runs[runs_of(space.rivals[0])] if count else space.runs[:0])
-        copies.offsets[0] = 0
-        leaders = add_pilots(query, min(count, 1), given, table, settings.strands, space.search, copies)
-        found = _chain_copies(query, leaders, table, genome.starts, settings, space)
-        if not found:
-            return 0
-        leader = ranked(scratch, 0)
-        for rank in range(1, found):
-            leader = ranked(scratch, rank) if ranked(scratch, rank).score > leader.score else leader
-        trace_runs(leader, scratch.pieces, space.search.anchors, table.k, space.runs, len(space.runs))
-    else:
-        leader = space.rivals[0]
-    extent = lay_track(copies.tiles, given, space.runs[runs_of(leader)])
-    finalists = compare_copies(query, settings.candidates, extent, given, table, settings.strands, space.search, copies)
-    copies.offsets[finalists] = 0
+        leader = _find_leader(query, copies.known[: min(count, 1)], table, genome.starts, settings, space)
+    if query.skipped and (leader < 0 or not is_solid(ranked(scratch, leader), table.k)):
+        known += screen_places(
+            query, given, table, genome, settings.strands, space.search, space.runs, space.probes, copies.known[count:]
+        )
+        leader = _find_leader(query, copies.known[:known], table, genome.starts, settings, space)
+    if leader < 0:
+        return 0
+    runs = space.runs[runs_of(ranked(scratch, leader))]
+    lay_track(copies.tiles, given, runs)
+    enter_place(copies.known[known:], 0, runs[0].read, runs[0].target, 0.0)
+    places = copies.known[: known + 1]
+    finalists = compare_copies(query, places, settings.candidates, given, table, settings.strands, space.search, copies)
     for rank in range(count):
-        rival = space.rivals[rank]
-        copies.offsets[finalists + 1 + rank] = offset_of(copies, rival.read_start, rival.target_start)
-    return _chain_copies(query, finalists + 1 + count, table, genome.starts, settings, space)
+        copies.finalists[finalists + rank] = copies.known[rank]
+    return _chain_copies(query, copies.finalists[: finalists + count], table, genome.starts, settings, space)
+
+
+@inline
+def _is_close(chain: Record, best: Record) -> bool:
+    by_seeds = best.score >= HOMOLOGOUS and chain.score >= _CLOSE * best.score
+    return best.evidence >= HOMOLOGOUS and (by_seeds or chain.evidence >= _CLOSE * best.evidence)
 
 
 @routine
@@ -186,16 +211,18 @@ def _rank_by_edits(query: Record, count: int, reads: Reads, genome: Genome, spac
     """If the best chain has close rivals, counts the edits of them all, and puts them first, the fewest ahead."""
     scratch = space.search.chaining
     best = ranked(scratch, 0)
-    if query.sure or best.evidence < HOMOLOGOUS:
+    if query.sure:
         return
     close = 0
     for rank in range(count):
         chain = ranked(scratch, rank)
-        if chain.evidence >= _CLOSE * best.evidence or (
-            chain.score >= _CLOSE * best.score and best.score >= HOMOLOGOUS
-        ):
-            close = rank + 1
-    if close < 2:
+        if is_contender(chain, space.copies) if query.copies_compared else _is_close(chain, best):
+            key = scratch.keys[rank]
+            for later in range(rank, close, -1):
+                scratch.keys[later] = scratch.keys[later - 1]
+            scratch.keys[close] = key
+            close += 1
+    if close < 2 and not query.copies_compared:
         return
     for rank in range(close):
         chain = ranked(scratch, rank)
@@ -211,6 +238,7 @@ def _choose(query: Record, reads: Reads, table: Table, genome: Genome, settings:
     ratio = settings.secondary_ratio
     most = settings.candidates
     query.crowd = query.elsewhere = query.copies_left_out = query.copies_searched = 0
+    query.copies_compared = False
     count = find_chains(query, reads, table, genome.starts, settings, space.search)
     in_doubt = not query.sure
     query.sure &= settings.trust_seeds
@@ -224,6 +252,7 @@ def _choose(query: Record, reads: Reads, table: Table, genome: Genome, settings:
         )
         may_be_copies = (crowded and best.evidence >= HOMOLOGOUS) or _seeds_may_hide_copies(query, best, table.k)
     if in_doubt and may_be_copies:
+        query.copies_compared = True
         count = _search_copies(query, count, reads, table, genome, settings, space)
         if count:
             count = _weigh_chains(query, count, 2 * most, reads, genome, table.k, ratio, space)[0]
@@ -233,15 +262,28 @@ def _choose(query: Record, reads: Reads, table: Table, genome: Genome, settings:
     return min(count, most)
 
 
+@inline
+def _count_before(ordered: Records, position: int) -> int:
+    """How many of the minimizers or seeds begin before a position."""
+    low, high = 0, len(ordered)
+    while low < high:
+        middle = (low + high) >> 1
+        if ordered[middle].position < position:
+            low = middle + 1
+        else:
+            high = middle
+    return low
+
+
 @routine
 def _seeds_tried(query: Record, chain: Record, table: Table, search: SearchScratch) -> float:
     """How many of the index's minimizers a chain could have had, had the read no errors."""
     end = chain.read_end - table.k + 1
-    with_frequent = query.copies_searched > 0
-    tried = 0
-    for seed in range(query.seeds):
-        position = search.minimizers[seed].position
-        tried += (position >= chain.read_start) & (position < end) & ((search.lookups[seed].count >= 0) | with_frequent)
+    minimizers = search.minimizers[: query.minimizers]
+    tried = _count_before(minimizers, end) - _count_before(minimizers, chain.read_start)
+    if query.skipped and not query.copies_compared:
+        for seed in search.seeds[: query.seeds]:
+            tried -= seed.skipped & (seed.position >= chain.read_start) & (seed.position < end)
     return tried * (query.window + 1) / (table.window + 1)
 
 

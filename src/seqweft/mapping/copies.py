@@ -17,21 +17,29 @@ from seqweft.core.sorting import sort_keys
 from seqweft.mapping.chaining import MOST_PIECES, rough_log2
 from seqweft.mapping.edits import BASES_PER_EDIT
 from seqweft.mapping.index import Table
-from seqweft.mapping.ranking import ascending_key, draw_lot, mix
-from seqweft.mapping.search import SearchScratch
-from seqweft.mapping.seeding import add_anchor, is_searched, nearest_place, target_of
-from seqweft.mapping.tiles import TILE, Extent, Sequences, Tiles, follow_track
+from seqweft.mapping.ranking import LOTS, draw_lot, mix
+from seqweft.mapping.search import HOMOLOGOUS, SearchScratch, is_on_chain
+from seqweft.mapping.seeding import is_searched, nearest_place, target_of, write_anchor
+from seqweft.mapping.tiles import HOPELESS, TILE, Sequences, Tiles, follow_track
 
-_FINALIST = record_type(key=np.int64, offset=np.int64, ahead=np.int64)
+# Where a copy has a seed, and how good the copy is.
+PLACE = record_type(position=np.int64, target=np.int64, merit=np.float64)
+# The state of a comparison. `best` is the most by which a copy outscores the leader; `left_out` are odds against it.
+_TALLY = record_type(compared=np.int64, finalists=np.int64, best=np.int64, left_out=np.float64, credit=np.int64)
 _SHARED_SEEDS = 4
-_PILOTS = 3
 _MOST_COPIES = 1 << 18
 _SAME_COPY = 32  # diagonals
+_VACANT = 1 << 62
 _TRACK_REACH = 8  # diagonals from the track within which a seed is the leader's
 _SEED_REACH = 1000  # and within which a frequent seed may belong to a copy
 _TANDEM = 0.5  # simplicity from which a seed's places are units of a short repeat, not copies
 _MOST_WORK = 1 << 24  # in cached tiles: about a tenth of a second
-_MOST_WASTE = 20_000  # on copies that are given up; as much again for each 500 bases of the query
+# Copies far behind the best are paid for from a credit, and close ones add to it. So a library is searched whole,
+# but a family of old transposons is soon given up.
+_FIRST_CREDIT = 2000
+_CREDIT_PER_BASE = 4
+_CREDIT_PER_COPY = 100
+_CONTENDING = 4 * BASES_PER_EDIT  # tiles may be off by an edit or two
 _WORK_PER_ANCHOR = 32  # in a read's own count of work, so that it may hold several genes of many alleles
 _LOG_ODDS_OF_EDIT = 2.5  # for the sum over the copies left out; the chainers calibrate it
 
@@ -40,101 +48,92 @@ class CopyScratch(NamedTuple):
     tiles: Tiles
     seen: Array  # a hash table of offsets
     shared: Array  # seeds
-    finalists: Records  # the best first
-    offsets: Array  # of the copies to chain
+    tally: Records  # one
+    known: Records  # places of the copies that earlier steps found
+    finalists: Records  # places, the best first
+    offsets: Array
 
     @classmethod
     def create(cls, length: int) -> "CopyScratch":
+        places = 2 * MOST_PIECES + 64
         return cls(
             Tiles.create(length),
             np.empty(4 * _MOST_COPIES, np.int64),
             np.empty(_SHARED_SEEDS, np.int64),
-            np.empty(MOST_PIECES + 1, _FINALIST),
-            np.empty(2 * MOST_PIECES + _PILOTS, np.int64),
+            np.empty(1, _TALLY),
+            np.empty(places, PLACE),
+            np.empty(places, PLACE),
+            np.empty(places, np.int64),
         )
 
 
 @inline
-def offset_of(copies: CopyScratch, position: int, target: int) -> int:
-    return target - position - copies.tiles.track[position // TILE].centre
+def enter_place(places: Records, count: int, position: int, target: int, merit: float) -> None:
+    """Inserts a place after the better ones among the first `count`."""
+    while count and places[count - 1].merit < merit:
+        places[count] = places[count - 1]
+        count -= 1
+    places[count].position = position
+    places[count].target = target
+    places[count].merit = merit
 
 
 @inline
-def _is_tandem(given: Sequences, seed: Record) -> bool:
+def _on_track(copies: CopyScratch, position: int) -> int:
+    return position + copies.tiles.track[position // TILE].centre
+
+
+@inline
+def is_tandem(given: Sequences, seed: Record) -> bool:
     return simplicity(given.read_planes, given.origin, given.length, seed.position) >= _TANDEM
 
 
 @routine
-def add_pilots(
-    query: Record, count: int, given: Sequences, table: Table, strands: int, space: SearchScratch, copies: CopyScratch
-) -> int:
-    """Adds a place of each of a few skipped seeds to `count` offsets, in case no chain is on the repeat at all."""
-    passed = pilots = 0
-    for index in range(query.seeds):
-        seed = space.minimizers[index]
-        lookup = space.lookups[index]
-        passed += lookup.count < 0
-        due = passed * (_PILOTS + 1) > (pilots + 1) * query.skipped
-        if lookup.count >= 0 or pilots == _PILOTS or not due or _is_tandem(given, seed):
-            continue
-        for entry in range(lookup.first, lookup.first - lookup.count):
-            target = target_of(table, seed, entry, given.starts[-1])
-            if is_searched(target, strands):
-                copies.offsets[count + pilots] = offset_of(copies, seed.position, target)
-                pilots += 1
-                break
-    return count + pilots
-
-
-@routine
 def list_anchors_of_copies(
-    query: Record, count: int, table: Table, size: int, strands: int, space: SearchScratch, copies: CopyScratch
+    query: Record, places: Records, table: Table, size: int, strands: int, space: SearchScratch, copies: CopyScratch
 ) -> int:
-    """Writes the anchors of rare seeds, and those of frequent ones on the copies at the first `count` offsets."""
-    count = min(count, len(space.anchors) // query.seeds)
+    """Writes the anchors of rare seeds, and those of frequent ones on the copies at the places. Returns how many."""
+    count = min(len(places), len(space.anchors) // query.seeds)
+    for index in range(count):
+        copies.offsets[index] = places[index].target - _on_track(copies, places[index].position)
     sort_keys(copies.offsets, count)
     listed = 0
-    for index in range(query.seeds):
-        seed = space.minimizers[index]
-        lookup = space.lookups[index]
-        occurrences = abs(lookup.count)
-        on_track = seed.position + copies.tiles.track[seed.position // TILE].centre
+    for seed in space.seeds[: query.seeds]:
         previous = -1
-        for place in range(min(occurrences, count)):
-            if occurrences <= count:
-                target = target_of(table, seed, lookup.first + place, size)
+        for place in range(min(seed.occurrences, count)):
+            if seed.occurrences <= count:
+                target = target_of(table, seed, place, size)
             else:
-                target = nearest_place(table, seed, lookup, size, on_track + copies.offsets[place], _SEED_REACH)
+                expected = _on_track(copies, seed.position) + copies.offsets[place]
+                target = nearest_place(table, seed, size, expected, _SEED_REACH)
             if target >= 0 and target != previous and is_searched(target, strands):
-                listed = add_anchor(space.anchors, listed, seed, target, occurrences)
+                write_anchor(space.anchors[listed], seed, target)
+                listed += 1
                 previous = target
     return listed
 
 
 @routine
 def _choose_shared_seeds(
-    query: Record, extent: Extent, given: Sequences, table: Table, space: SearchScratch, copies: CopyScratch
+    query: Record, given: Sequences, table: Table, space: SearchScratch, copies: CopyScratch
 ) -> int:
     """Lists the leader's rarest seeds that do not overlap, the rarest first, and returns their number."""
     shared = copies.shared
     for count in range(_SHARED_SEEDS):
-        fewest = 1 << 62
-        shared[count] = -1
+        fewest = _VACANT
         for index in range(query.seeds):
-            seed = space.minimizers[index]
-            lookup = space.lookups[index]
-            if not 0 < abs(lookup.count) < fewest or not extent.first <= seed.position // TILE <= extent.last:
+            seed = space.seeds[index]
+            if seed.occurrences >= fewest or not copies.tiles.track[seed.position // TILE].gain:
                 continue
             overlaps = False
             for earlier in shared[:count]:
-                overlaps |= abs(space.minimizers[earlier].position - seed.position) < table.k + table.window
-            on_track = seed.position + copies.tiles.track[seed.position // TILE].centre
-            if overlaps or nearest_place(table, seed, lookup, given.starts[-1], on_track, _TRACK_REACH) < 0:
+                overlaps |= abs(space.seeds[earlier].position - seed.position) < table.k + table.window
+            if overlaps or is_tandem(given, seed):
                 continue
-            if not _is_tandem(given, seed):
-                fewest = abs(lookup.count)
+            if nearest_place(table, seed, given.starts[-1], _on_track(copies, seed.position), _TRACK_REACH) >= 0:
+                fewest = seed.occurrences
                 shared[count] = index
-        if shared[count] < 0:
+        if fewest == _VACANT:
             return count
     return _SHARED_SEEDS
 
@@ -142,7 +141,7 @@ def _choose_shared_seeds(
 @inline
 def _slot_of(seen: Array, stretch: int) -> int:
     slot = mix(stretch, 0) >> 40 & len(seen) - 1
-    while seen[slot] != stretch and seen[slot] != 1 << 62:
+    while seen[slot] != stretch and seen[slot] != _VACANT:
         slot = slot + 1 & len(seen) - 1
     return slot
 
@@ -158,79 +157,89 @@ def _is_new(seen: Array, offset: int) -> bool:
 
 
 @inline
-def _enter(finalists: Records, count: int, offset: int, ahead: int, salt: int) -> None:
-    """Inserts a copy among the `count` ordered finalists."""
-    key = ascending_key(-ahead, draw_lot(offset, salt), 0)
-    while count and finalists[count - 1].key > key:
-        finalists[count] = finalists[count - 1]
-        count -= 1
-    finalists[count].key = key
-    finalists[count].offset = offset
-    finalists[count].ahead = ahead
-
-
-@inline
-def _odds(behind: int) -> float:
+def _odds(behind: float) -> float:
     return math.exp(-_LOG_ODDS_OF_EDIT / BASES_PER_EDIT * behind)
+
+
+@routine
+def _compare_copy(
+    position: int, target: int, salt: int, most: int, seen: Array, given: Sequences, copies: CopyScratch
+) -> None:
+    """Enters the copy that has a seed at this place among the `most` finalists, if it is new and good enough."""
+    offset = target - _on_track(copies, position)
+    if not _is_new(seen, offset):
+        return
+    tally = copies.tally[0]
+    tally.compared += 1
+    work_before = copies.tiles.work[0]
+    ahead = follow_track(copies.tiles, given, position, target)
+    if ahead < tally.best - HOPELESS:
+        tally.credit -= copies.tiles.work[0] - work_before
+    else:
+        tally.credit += _CREDIT_PER_COPY
+    if ahead < -HOPELESS:
+        return
+    if ahead > tally.best:
+        tally.left_out *= _odds(ahead - tally.best)
+        tally.best = ahead
+    enter_place(copies.finalists, tally.finalists, position, target, ahead + draw_lot(offset, salt) / LOTS)
+    if tally.finalists == most:
+        tally.left_out += _odds(tally.best - math.floor(copies.finalists[most].merit))
+    tally.finalists = min(tally.finalists + 1, most)
 
 
 @routine
 def compare_copies(
     query: Record,
+    known: Records,
     most: int,
-    extent: Extent,
     given: Sequences,
     table: Table,
     strands: int,
     space: SearchScratch,
     copies: CopyScratch,
 ) -> int:
-    """Writes the offsets of the `most` best copies, returns their number, and tells the query about the rest."""
-    shared = copies.shared[: _choose_shared_seeds(query, extent, given, table, space, copies)]
-    places = 1
+    """Compares the `known` places, and all that share a seed with the leader, whose track must be laid.
+
+    Returns the number of finalists, at `most` so many, and tells the query about the rest.
+    """
+    shared = copies.shared[: _choose_shared_seeds(query, given, table, space, copies)]
+    places = len(known)
     for index in shared:
-        places += abs(space.lookups[index].count)
+        places += space.seeds[index].occurrences
     seen = copies.seen[: 4 << rough_log2(min(places, _MOST_COPIES))]
     for slot in range(len(seen)):
-        seen[slot] = 1 << 62
-    finalists = copies.finalists
+        seen[slot] = _VACANT
     work = copies.tiles.work
-    work[0] = 0
-    waste_left = _MOST_WASTE * (1 + query.length // 500)
-    count = compared = searched = 0
-    best = 0
-    left_out = 0.0  # against the `best`
+    tally = copies.tally[0]
+    work[0] = tally.compared = tally.finalists = tally.best = tally.left_out = 0
+    for place in known:
+        _compare_copy(place.position, place.target, query.salt, most, seen, given, copies)
+    tally.credit = _FIRST_CREDIT + _CREDIT_PER_BASE * query.length
     for index in shared:
-        seed = space.minimizers[index]
-        lookup = space.lookups[index]
-        occurrences = abs(lookup.count)
-        start = draw_lot(0, query.salt) * occurrences >> 12  # so that running out of time favours no copy
-        for place in range(occurrences):
-            if waste_left < 0 or work[0] > _MOST_WORK or compared >= _MOST_COPIES:
+        seed = space.seeds[index]
+        occurrences = seed.occurrences
+        start = draw_lot(0, query.salt) * occurrences // LOTS  # so that giving up favours no copy
+        for place in range(start, start + occurrences):
+            if tally.credit < 0 or work[0] > _MOST_WORK or tally.compared >= _MOST_COPIES:
                 break
-            entry = lookup.first + start + place - occurrences * (start + place >= occurrences)
-            target = target_of(table, seed, entry, given.starts[-1])
-            offset = offset_of(copies, seed.position, target)
-            if not is_searched(target, strands) or not _is_new(seen, offset):
-                continue
-            compared += 1
-            before = work[0]
-            ahead, kept_up = follow_track(copies.tiles, given, extent, seed.position, target)
-            if not kept_up:
-                waste_left -= work[0] - before
-                continue
-            if ahead > best:
-                left_out *= _odds(ahead - best)
-                best = ahead
-            _enter(finalists, count, offset, ahead, query.salt)
-            if count == most:
-                left_out += _odds(best - finalists[most].ahead)
-            count = min(count + 1, most)
+            target = target_of(table, seed, place - occurrences * (place >= occurrences), given.starts[-1])
+            if is_searched(target, strands):
+                _compare_copy(seed.position, target, query.salt, most, seen, given, copies)
         else:
-            searched += 1
+            query.copies_searched += 1 / _SHARED_SEEDS
     query.work += work[0] // _WORK_PER_ANCHOR
-    query.copies_left_out = left_out
-    query.copies_searched = searched / _SHARED_SEEDS
-    for rank in range(count):
-        copies.offsets[rank] = finalists[rank].offset
-    return count
+    query.copies_left_out = tally.left_out
+    return tally.finalists
+
+
+@inline
+def is_contender(chain: Record, copies: CopyScratch) -> bool:
+    """After `compare_copies`: whether a chain is on a copy that is clearly homologous, and might be the best."""
+    tally = copies.tally[0]
+    if copies.tiles.leader_score[0] + tally.best < HOMOLOGOUS:
+        return False
+    for place in copies.finalists[: tally.finalists]:
+        if place.merit >= tally.best - _CONTENDING and is_on_chain(chain, place.position, place.target):
+            return True
+    return False

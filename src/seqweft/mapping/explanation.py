@@ -17,7 +17,7 @@ from seqweft.mapping.index import Index
 from seqweft.mapping.mapper import Mapper, prepare
 from seqweft.mapping.reference import LARGEST_REFERENCE, MIRROR, Reference
 from seqweft.mapping.seed_graph import chain_features, network_inputs, seed_graphs
-from seqweft.mapping.seeding import ANCHOR, FORWARD, LOOKUP, REVERSE, list_anchors, look_up
+from seqweft.mapping.seeding import ANCHOR, FORWARD, REVERSE, SEED, list_anchors, look_up
 
 _MOST_PLACES = 200  # of a seed that is shown
 
@@ -49,13 +49,14 @@ def positions_of(targets: Array) -> Array:
 def all_seeds(index: Index, codes: Array) -> Records:
     """Every place of each of a read's minimizers, but for the most frequent ones, as anchors in read order."""
     table, length = index.table, len(codes) - SLACK
-    seeds, lookups = np.empty(length, MINIMIZER), np.empty(length, LOOKUP)
-    count = sketch(codes, 0, length, table.k, table.window, ALL_RANKS, SketchScratch.create(), seeds)
-    look_up(table, seeds, count, lookups)
-    places = lookups["count"][:count]
-    places[places > _MOST_PLACES] = 0
-    anchors = np.empty(places.sum(), ANCHOR)
-    return anchors[: list_anchors(table, seeds[:count], lookups, index.reference.size, FORWARD | REVERSE, anchors)]
+    minimizers = np.empty(length, MINIMIZER)
+    count = sketch(codes, 0, length, table.k, table.window, ALL_RANKS, SketchScratch.create(), minimizers)
+    seeds = np.empty(count, SEED)
+    seeds = seeds[: look_up(table, minimizers[:count], seeds)]
+    seeds = seeds[seeds["occurrences"] <= _MOST_PLACES]
+    anchors = np.empty(seeds["occurrences"].sum(), ANCHOR)
+    list_anchors(table, seeds, index.reference.size, FORWARD | REVERSE, anchors)
+    return anchors
 
 
 def find_record(files: Iterable[Path], name: str | None) -> Batch:

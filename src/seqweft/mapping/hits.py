@@ -10,8 +10,9 @@ from typing import NamedTuple
 import numpy as np
 
 from seqweft.core.jit import Array, Record, Records, inline, kernel, record_type
-from seqweft.mapping.candidates import HOMOLOGOUS, RIVALS, Candidates
+from seqweft.mapping.candidates import RIVALS, Candidates
 from seqweft.mapping.reference import LARGEST_REFERENCE, MIRROR, contig_of
+from seqweft.mapping.search import HOMOLOGOUS
 from seqweft.mapping.tandems import tandem_around
 
 HIT = record_type(

@@ -8,6 +8,7 @@ from seqweft.core.minimizers import SCRAMBLE
 
 _INDEX_BITS = 12
 _LOT_BITS = 12
+LOTS = 1 << _LOT_BITS
 _STEPS = 256  # to a unit of score
 
 
@@ -21,7 +22,7 @@ def mix(value: int, salt: int) -> int:
 @inline
 def draw_lot(target: int, salt: int) -> int:
     """With a salt from the read, equal copies take turns to come first, so that depth does not pile up on one."""
-    return mix(target, salt) >> 64 - _LOT_BITS & (1 << _LOT_BITS) - 1
+    return mix(target, salt) >> 64 - _LOT_BITS & LOTS - 1
 
 
 @inline

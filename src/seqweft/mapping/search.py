@@ -1,8 +1,13 @@
 """Finds all chains of a query, with no more seeds than it needs. `candidates` chooses among them.
 
-A query is a read, or a part of one that earlier hits left over. The first pass uses a sparse sample of its minimizers,
-which settles most long reads. Then come all of them. A short query with little to show gets a last pass with all its
-k-mers, since an error may have made a neighbour of the reference's minimizer rank lower in the read.
+A query is a read, or a part of one that earlier hits left over. It gets up to four seeding passes, and stops at the
+first that leaves no doubt:
+
+1. The rare ones among a sparse sample of its minimizers, which settles most reads.
+2. If the chain stops short of the query's ends, all minimizers there too.
+3. All minimizers, and more of the frequent ones.
+4. If it is short and has only lone seeds, all its k-mers: an error may have made a neighbour of the reference's
+   minimizer rank lower in the read.
 """
 
 from typing import NamedTuple
@@ -18,9 +23,9 @@ from seqweft.mapping.joining import Gaps, join_pieces, overlap
 from seqweft.mapping.ranking import index_of, mix
 from seqweft.mapping.seeding import (
     ANCHOR,
-    LOOKUP,
     OCCURRENCE_CLASSES,
-    ignore_frequent,
+    SEED,
+    drop_frequent,
     list_anchors,
     look_up,
     skip_frequent,
@@ -34,20 +39,22 @@ QUERY = record_type(
     work=np.int64,  # seeds and anchors handled
     sure=np.bool_,  # the seeds alone leave no doubt of the first chain
     window=np.int32,  # of its last seeding pass
-    seeds=np.int32,  # in all; in the index and used; in the index but too frequent
-    kept=np.int32,
-    skipped=np.int32,
+    minimizers=np.int32,
+    seeds=np.int32,  # the minimizers that the index has
+    skipped=np.int32,  # the seeds that were too frequent
     dropped=np.float32,  # the best score of a piece that there was no room for
     rival=np.float32,  # score of the best chain that competes with the first
     first_chain=np.int64,  # this and the rest are set by `candidates`
     chain_count=np.int64,
     crowd=np.float32,  # chains about as good as the best, whether or not they became candidates
     elsewhere=np.float32,  # evidence of the best chain that covers another part of the query
+    copies_compared=np.bool_,
     copies_left_out=np.float32,  # the odds of the compared copies that are no candidates, against the best one's
     copies_searched=np.float32,  # the share of the seeds for finding copies whose places were all compared
     tried_start=np.int64,  # what a chain that gave no hit has used up, in the query
     tried_end=np.int64,
 )
+HOMOLOGOUS = 60  # evidence that chance does not give, whichever copy is the right one
 _SPARE_ANCHORS = 400_000
 _SHORT_QUERY = 1500
 _OWN_SEGMENT = 200  # bases that two chains must each have to themselves to be parts of a split read, not rivals
@@ -77,7 +84,7 @@ class Reads(NamedTuple):
 class SearchScratch(NamedTuple):
     sketch: SketchScratch
     minimizers: Records
-    lookups: Records
+    seeds: Records
     class_totals: Array
     anchors: Records
     chaining: ChainScratch
@@ -89,7 +96,7 @@ class SearchScratch(NamedTuple):
         return cls(
             SketchScratch.create(),
             np.empty(length, MINIMIZER),
-            np.empty(length, LOOKUP),
+            np.empty(length, SEED),
             np.empty(OCCURRENCE_CLASSES, np.int64),
             np.empty(anchors, ANCHOR),
             ChainScratch.create(anchors),
@@ -102,7 +109,7 @@ def ranked(scratch: ChainScratch, rank: int) -> Record:
 
 
 @inline
-def _is_solid(chain: Record, k: int) -> bool:
+def is_solid(chain: Record, k: int) -> bool:
     """Whether it is too accurate to be a stray repeat in a noisy read."""
     return chain.score >= max(4 * k, (chain.read_end - chain.read_start) / 2)
 
@@ -114,16 +121,21 @@ def are_rivals(best: Record, other: Record, k: int, mask_level: float) -> bool:
     shorter = min(best.read_end - best.read_start, other.read_end - other.read_start)
     if shared > mask_level * shorter:
         return True
-    return shorter - shared < _OWN_SEGMENT and not (_is_solid(best, k) and _is_solid(other, k))
+    return shorter - shared < _OWN_SEGMENT and not (is_solid(best, k) and is_solid(other, k))
+
+
+@inline
+def is_on_chain(chain: Record, position: int, target: int) -> bool:
+    """Whether a match is part of the alignment that a chain stands for."""
+    first = chain.target_start - chain.read_start
+    last = chain.target_end - chain.read_end
+    margin = 50 + (chain.read_end - chain.read_start) // 50
+    return min(first, last) - margin < target - position < max(first, last) + margin
 
 
 @inline
 def same_place(best: Record, other: Record) -> bool:
-    """Whether `other` is a stray part of the alignment that `best` stands for."""
-    first = best.target_start - best.read_start
-    last = best.target_end - best.read_end
-    margin = 50 + (best.read_end - best.read_start) // 50
-    return min(first, last) - margin < other.target_start - other.read_start < max(first, last) + margin
+    return is_on_chain(best, other.read_start, other.target_start)
 
 
 @inline
@@ -160,16 +172,14 @@ def _rank_limit(length: int, window: int, spacing: int) -> int:
 
 
 @inline
-def _salt(minimizers: Records, lookups: Records, name_hash: int) -> int:
+def _salt(query: Record, seeds: Records, name_hash: int) -> int:
     """Errors make reads differ. Only accurate ones need their names too, which a caller in Python may not have."""
-    salt = found = first = last = 0
-    for seed in range(len(minimizers)):
-        salt += minimizers[seed].key
-        if lookups[seed].count:
-            first = first if found else seed
-            last = seed
-            found += 1
-    return mix(salt, name_hash if found >= _ACCURATE * (last - first + 1) else 0)
+    salt = query.minimizers
+    for seed in seeds:
+        salt += seed.first * (seed.position + 1)
+    span = seeds[-1].position - seeds[0].position if len(seeds) else 0
+    accurate = len(seeds) * query.length >= _ACCURATE * query.minimizers * span
+    return mix(salt, name_hash if accurate else 0)
 
 
 @routine
@@ -185,25 +195,74 @@ def chain_anchors(query: Record, count: int, k: int, starts: Array, settings: Se
 
 
 @routine
-def _seeding_pass(
-    query: Record, rank_limit: int, reads: Reads, table: Table, starts: Array, settings: Settings, space: SearchScratch
-) -> int:
-    """Chains the minimizers of `query.window` under a rank, and returns the number of chains."""
-    end = query.origin + query.length
-    seeds = sketch(reads.codes, query.origin, end, table.k, query.window, rank_limit, space.sketch, space.minimizers)
-    minimizers = space.minimizers[:seeds]
-    query.seeds = seeds
-    query.work += seeds
-    look_up(table, minimizers, seeds, space.lookups)
-    query.salt = _salt(minimizers, space.lookups, reads.name_hashes[query.read])
+def _add_minimizers(
+    query: Record, start: int, end: int, rank_limit: int, reads: Reads, k: int, space: SearchScratch
+) -> None:
+    """Appends those of a stretch of the query."""
+    out = space.minimizers[query.minimizers :]
+    count = sketch(
+        reads.codes, query.origin + start, query.origin + end, k, query.window, rank_limit, space.sketch, out
+    )
+    for minimizer in out[: count if start else 0]:
+        minimizer.position += start
+    query.minimizers += count
+
+
+@inline
+def _fill_in_ends(query: Record, chain: Record, reads: Reads, k: int, space: SearchScratch) -> None:
+    """Replaces the sparse minimizers before and after a chain with all of them."""
+    minimizers = space.minimizers
+    first_kept = len(minimizers)
+    for index in range(query.minimizers - 1, -1, -1):
+        if chain.read_start <= minimizers[index].position <= chain.read_end - k:
+            first_kept -= 1
+            minimizers[first_kept] = minimizers[index]
+    query.minimizers = 0
+    _add_minimizers(query, 0, chain.read_start + k - 1, ALL_RANKS, reads, k, space)
+    for index in range(first_kept, len(minimizers)):
+        minimizers[query.minimizers] = minimizers[index]
+        query.minimizers += 1
+    _add_minimizers(query, chain.read_end - k + 1, query.length, ALL_RANKS, reads, k, space)
+
+
+@routine
+def _find_seeds(query: Record, reads: Reads, table: Table, settings: Settings, space: SearchScratch) -> None:
+    query.work += query.minimizers
+    query.seeds = look_up(table, space.minimizers[: query.minimizers], space.seeds)
+    query.salt = _salt(query, space.seeds[: query.seeds], reads.name_hashes[query.read])
     if settings.most_occurrences:
-        ignore_frequent(minimizers, space.lookups, seeds, settings.most_occurrences)
-    budget = min(2 * seeds + (32 if rank_limit < ALL_RANKS else 200), len(space.anchors))
-    query.kept, query.skipped = skip_frequent(space.lookups, seeds, budget, space.class_totals)
-    anchors = list_anchors(table, minimizers, space.lookups, starts[-1], settings.strands, space.anchors)
+        query.seeds = drop_frequent(space.seeds[: query.seeds], settings.most_occurrences)
+
+
+@routine
+def _chain_seeds(
+    query: Record, budget: int, table: Table, starts: Array, settings: Settings, space: SearchScratch
+) -> int:
+    """Chains the rarest seeds, within a budget of anchors. Returns the number of chains, and sets `query.sure`."""
+    seeds = space.seeds[: query.seeds]
+    query.skipped = skip_frequent(seeds, min(budget, len(space.anchors)), space.class_totals)
+    anchors = list_anchors(table, seeds, starts[-1], settings.strands, space.anchors)
     count = chain_anchors(query, anchors, table.k, starts, settings, space)
     query.sure = count > 0 and _is_sure(query, space.chaining, count, table.k, settings.mask_level)
     return count
+
+
+@inline
+def _small_budget(query: Record) -> int:
+    return query.seeds + query.seeds // 4 + 16
+
+
+@inline
+def _large_budget(query: Record) -> int:
+    return 2 * query.minimizers + 200
+
+
+@inline
+def _is_settled(query: Record, settings: Settings, space: SearchScratch) -> bool:
+    """More seeds would place the ends of a long indel better, or show that something else lies between them."""
+    return (
+        query.sure and ranked(space.chaining, 0).score >= settings.wanted_score and not ranked(space.chaining, 0).broken
+    )
 
 
 @inline
@@ -211,21 +270,36 @@ def find_chains(
     query: Record, reads: Reads, table: Table, starts: Array, settings: Settings, space: SearchScratch
 ) -> int:
     """Leaves all chains of a query in the scratch memory, ranked by rarity, and returns their number."""
-    query.work = query.seeds = query.skipped = 0
+    k = table.k
+    query.work = query.minimizers = query.seeds = query.skipped = 0
     query.sure = False
     query.window = table.window
     if query.length < PROBE_LENGTH:
         return 0
     rank_limit = _rank_limit(query.length, table.window, settings.sparse_spacing)
-    if rank_limit < ALL_RANKS:
-        count = _seeding_pass(query, rank_limit, reads, table, starts, settings, space)
-        if query.sure:
-            best = ranked(space.chaining, 0)
-            if best.score >= settings.wanted_score and _reaches_ends(query, best, table.k) and not best.broken:
+    _add_minimizers(query, 0, query.length, rank_limit, reads, k, space)
+    _find_seeds(query, reads, table, settings, space)
+    count = _chain_seeds(query, _small_budget(query), table, starts, settings, space)
+    if _is_settled(query, settings, space):
+        if _reaches_ends(query, ranked(space.chaining, 0), k):
+            return count
+        if rank_limit < ALL_RANKS:
+            _fill_in_ends(query, ranked(space.chaining, 0), reads, k, space)
+            _find_seeds(query, reads, table, settings, space)
+            count = _chain_seeds(query, _large_budget(query), table, starts, settings, space)
+            if _is_settled(query, settings, space):
                 return count
-    count = _seeding_pass(query, ALL_RANKS, reads, table, starts, settings, space)
-    weak = count == 0 or ranked(space.chaining, 0).rarity < 3 * table.k
+    if rank_limit < ALL_RANKS:
+        query.minimizers = 0
+        _add_minimizers(query, 0, query.length, ALL_RANKS, reads, k, space)
+        _find_seeds(query, reads, table, settings, space)
+    if rank_limit < ALL_RANKS or query.skipped:
+        count = _chain_seeds(query, _large_budget(query), table, starts, settings, space)
+    weak = count == 0 or ranked(space.chaining, 0).rarity < 3 * k
     if weak and query.length < _SHORT_QUERY:
         query.window = 1
-        count = _seeding_pass(query, ALL_RANKS, reads, table, starts, settings, space)
+        query.minimizers = 0
+        _add_minimizers(query, 0, query.length, ALL_RANKS, reads, k, space)
+        _find_seeds(query, reads, table, settings, space)
+        count = _chain_seeds(query, _large_budget(query), table, starts, settings, space)
     return count

@@ -144,9 +144,9 @@ def _describe_chain(query: Record, chain: Record, best: Record, runs: Records, r
 @inline
 def _describe_query(query: Record, k: int, reference_size: int, out: Record) -> None:
     out.log_query_length = _log(query.length) - 7
-    out.share_skipped = 3 * query.skipped / (query.kept + query.skipped)
+    out.share_skipped = 3 * query.skipped / query.seeds
     out.log_skipped = _log(query.skipped) / 2
-    out.share_found = 3 * query.kept / query.seeds
+    out.share_found = 3 * (query.seeds - query.skipped) / query.minimizers
     out.log_crowd = _log(query.crowd) - 1
     out.log_elsewhere = _log(query.elsewhere) / 4
     out.log_chance_matches = max(math.log(reference_size) - k * math.log(4), -12) / 3 + 2

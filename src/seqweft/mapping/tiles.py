@@ -17,24 +17,25 @@ from seqweft.mapping.reference import contig_bounds, target_bases
 
 TILE = 24
 # A diagonal is a target less a position in the query. A tile is looked for about `centre`, and ends on `end`.
-TRACK = record_type(centre=np.int64, end=np.int64, gain=np.int64)
+TRACK = record_type(centre=np.int64, end=np.int64, gain=np.int32, chained=np.bool_)
 _MEMO = record_type(query=np.int64, target=np.int64, edits=np.int32, end=np.int32)
 _MEMO_BITS = 13
 _PLAY = 4  # target bases on either side of a tile, which makes 32
 _JUMP = 2  # a track that moves by more diagonals may be following an indel that only the leader has
 _BARREN_TILES = 4  # in a row, after which the likeness is over
-_HOPELESS = 8 * BASES_PER_EDIT  # a copy so far behind the leader is given up
+HOPELESS = 8 * BASES_PER_EDIT  # a copy so far behind the leader is given up
 _MISS_WORK = 10  # the time of a tile that is not in the cache, in those that are
 
 
 class Tiles(NamedTuple):
     track: Records
     memos: Records  # results by the bases alone, so they hold for any query
+    leader_score: Array  # one number
     work: Array  # one number: a running count of the time spent
 
     @classmethod
     def create(cls, length: int) -> "Tiles":
-        return cls(np.empty(length // TILE + 1, TRACK), np.zeros(1 << _MEMO_BITS, _MEMO), np.zeros(1, np.int64))
+        return cls(np.empty(length // TILE + 1, TRACK), np.zeros(1 << _MEMO_BITS, _MEMO), *np.zeros((2, 1), np.int64))
 
 
 class Sequences(NamedTuple):
@@ -45,30 +46,21 @@ class Sequences(NamedTuple):
     starts: Array
 
 
-class Extent(NamedTuple):
-    """The tiles of the leader's chain."""
-
-    first: int
-    last: int
-
-
 @routine
 def _align_tile(memo: Record) -> None:
     """Fills in the fewest edits of a tile anywhere in its window, and where in the window it then ends."""
     rows = memo.query >> 2 * TILE & 0xFF
     columns = memo.query >> 2 * TILE + 8
     rises, falls = -1, 0
-    edits = memo.edits = rows
-    memo.end = expected_end = rows + _PLAY
+    edits = rows
+    best = rows << 16 | rows + _PLAY  # edits, then the distance from the expected end, then the end
     for column in range(columns):
         unequal = memo.query ^ -(memo.target >> column & 1) | memo.query >> TILE ^ -(memo.target >> 32 + column & 1)
         rises, falls, right_rises, right_falls = advance_word(~unequal, rises, falls, 0, 0)
         edits += (right_rises >> rows - 1 & 1) - (right_falls >> rows - 1 & 1)
-        if edits < memo.edits or (
-            edits == memo.edits and abs(column + 1 - expected_end) < abs(memo.end - expected_end)
-        ):
-            memo.edits = edits
-            memo.end = column + 1
+        best = min(best, edits << 16 | abs(column + 1 - rows - _PLAY) << 8 | column + 1)
+    memo.edits = best >> 16
+    memo.end = best & 0xFF
 
 
 @inline
@@ -109,34 +101,36 @@ def guide_by_runs(tiles: Tiles, length: int, runs: Records) -> None:
 
 
 @routine
-def lay_track(tiles: Tiles, given: Sequences, runs: Records) -> Extent:
+def lay_track(tiles: Tiles, given: Sequences, runs: Records) -> None:
     """Follows the leader along its runs and beyond them."""
     guide_by_runs(tiles, given.length, runs)
     low, high = contig_bounds(given.starts, runs[0].target)
     count = given.length // TILE + 1
-    extent = Extent(runs[0].read // TILE, (runs[-1].read + runs[-1].length - 1) // TILE)
+    first = runs[0].read // TILE
+    last = (runs[-1].read + runs[-1].length - 1) // TILE
+    tiles.leader_score[0] = 0
     for step in (1, -1):
         own = runs[0].target - runs[0].read
         barren = 0
-        for tile in range(extent.first + min(step, 0), count if step > 0 else -1, step):
+        for tile in range(first + min(step, 0), count if step > 0 else -1, step):
             entry = tiles.track[tile]
-            inside = extent.first <= tile <= extent.last
-            entry.centre = entry.centre if inside else own
+            entry.chained = first <= tile <= last
+            entry.centre = entry.centre if entry.chained else own
             entry.gain, entry.end = 0, entry.centre
-            if barren >= _BARREN_TILES and not inside:
+            if barren >= _BARREN_TILES and not entry.chained:
                 continue
             for centre in (entry.centre, own):
                 gain, end = _score_tile(tiles, given, tile, centre, low, high)
                 if gain > entry.gain:
                     entry.gain, entry.centre, entry.end = gain, centre, end
+            tiles.leader_score[0] += entry.gain
             own = entry.end
-            barren = 0 if entry.gain or inside else barren + 1
-    return extent
+            barren = 0 if entry.gain or entry.chained else barren + 1
 
 
 @inline
-def follow_track(tiles: Tiles, given: Sequences, extent: Extent, position: int, target: int) -> tuple[int, bool]:
-    """By how much the copy that has a seed at this place outscores the leader, and whether it kept up to the end."""
+def follow_track(tiles: Tiles, given: Sequences, position: int, target: int) -> int:
+    """By how much the copy that has a seed at this place outscores the leader; if that is hopeless, only so far."""
     low, high = contig_bounds(given.starts, target)
     count = given.length // TILE + 1
     first = position // TILE
@@ -156,9 +150,9 @@ def follow_track(tiles: Tiles, given: Sequences, extent: Extent, position: int, 
                 offset = end - entry.end
             own = end
             ahead += gain - entry.gain
-            barren = 0 if gain or entry.gain or extent.first <= tile <= extent.last else barren + 1
-            if ahead < -_HOPELESS:
-                return ahead, False
+            barren = 0 if gain or entry.gain or entry.chained else barren + 1
+            if ahead < -HOPELESS:
+                return ahead
             if barren >= _BARREN_TILES:
                 break
-    return ahead, True
+    return ahead

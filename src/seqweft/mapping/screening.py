@@ -1,0 +1,71 @@
+"""Picks the promising places of seeds that were too frequent to chain, by their flanks alone.
+
+A noisy read from a transposon may have no other seed on its own copy, and an exact one from a library no other at all.
+"""
+
+from seqweft.core.jit import Record, Records, routine
+from seqweft.core.probes import Probes
+from seqweft.mapping.copies import enter_place, is_tandem
+from seqweft.mapping.flanks import probe_flanks, weigh_flanks
+from seqweft.mapping.index import Table
+from seqweft.mapping.reference import Genome
+from seqweft.mapping.search import SearchScratch
+from seqweft.mapping.seeding import first_class_over, is_searched, occurrence_class, target_of
+from seqweft.mapping.tiles import Sequences
+
+MOST_PICKED = 12
+_MOST_SCREENED = 3000  # places; each takes about a tenth of a microsecond
+_SCREENED_PER_BASE = 8
+_SAMPLED = 16  # places of a seed that has too many to screen all
+
+
+@routine
+def _list_places(
+    query: Record, given: Sequences, table: Table, strands: int, space: SearchScratch, runs: Records
+) -> int:
+    """Writes a run for each place to screen, and returns their number."""
+    seeds = space.seeds[: query.seeds]
+    totals = space.class_totals
+    for level in range(len(totals)):
+        totals[level] = 0
+    for seed in seeds:
+        totals[occurrence_class(seed.occurrences)] += seed.occurrences * seed.skipped
+    budget = min(_SCREENED_PER_BASE * query.length, _MOST_SCREENED)
+    cut = first_class_over(totals, budget)[0]
+    sampled = max(min(_SAMPLED, budget // query.skipped), 1)
+    count = 0
+    for seed in seeds:
+        if not seed.skipped or is_tandem(given, seed):
+            continue
+        for place in range(
+            seed.occurrences if occurrence_class(seed.occurrences) < cut else min(sampled, seed.occurrences)
+        ):
+            target = target_of(table, seed, place, given.starts[-1])
+            runs[count].target = target
+            runs[count].read = seed.position
+            runs[count].length = table.k
+            count += is_searched(target, strands)
+    return count
+
+
+@routine
+def screen_places(
+    query: Record,
+    given: Sequences,
+    table: Table,
+    genome: Genome,
+    strands: int,
+    space: SearchScratch,
+    runs: Records,
+    probes: Probes,
+    picked: Records,
+) -> int:
+    """Writes the places with the best flanks, and returns their number. `runs` and `probes` are scratch."""
+    screened = _list_places(query, given, table, strands, space, runs)
+    probe_flanks(runs, 0, screened, given.read_planes, query.origin, genome.planes, probes)
+    count = 0
+    for index in range(screened):
+        merit = weigh_flanks(runs, index, 1, query.length, genome)
+        enter_place(picked, count, runs[index].read, runs[index].target, merit)
+        count = min(count + 1, MOST_PICKED)
+    return count
