@@ -268,15 +268,14 @@ def in_the_product():
     training, test = (concatenate([*simulated_examples([], READS * count, rng)]) for count in (100, 20))
 
     def with_rivals(chains):
-        return np.concatenate(
-            [chains, np.broadcast_to(chains[:, :2].reshape(len(chains), 1, -1), (*chains.shape[:2], 60))], 2
-        )
+        first_two = chains[:, :2].reshape(len(chains), 1, -1)
+        return np.concatenate([chains, first_two.repeat(chains.shape[1], axis=1)], 2)
 
     present, logits = training.graphs.chains[:, :, 0] > 0, {}
     trees = xgboost.XGBClassifier(n_estimators=EPOCHS * 6, max_depth=6, learning_rate=0.1, subsample=0.8, n_jobs=1)
     weights = np.broadcast_to(training.weights[:, None], present.shape)[present]
     trees.fit(with_rivals(training.graphs.chains)[present], training.right[present], sample_weight=weights)
-    chances = trees.predict_proba(with_rivals(test.graphs.chains).reshape(-1, 90))[:, 1].reshape(test.right.shape)
+    chances = trees.predict_proba(np.concatenate(with_rivals(test.graphs.chains)))[:, 1].reshape(test.right.shape)
     chances = chances * test.graphs.chains[:, :, 0]
     logits["XGBoost"] = np.log((chances + 1e-9) / np.maximum(1 - chances.sum(axis=1, keepdims=True), 1e-4))
     with scratch() as folder:

@@ -1,3 +1,5 @@
+import inspect
+import pickle
 import shutil
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
@@ -15,9 +17,10 @@ from seqweft import readfish
 def test_gives_the_command_lines_answers_by_any_route(sample, align):
     aligner, reads = seqweft.Aligner(sample.genome, align=align), list(seqweft.fastx_read(sample.reads))
     sequences = [sequence for _, sequence, _ in reads]
-    batched = aligner.map_batch(sequences, cs=True, MD=True)
+    names = [name for name, _, _ in reads]
+    batched = aligner.map_batch(sequences, cs=True, MD=True, names=names)
     with ThreadPoolExecutor(4) as pool:
-        assert list(pool.map(lambda read: list(aligner.map(read, cs=True, MD=True)), sequences)) == batched
+        assert list(pool.map(lambda read: list(aligner.map(read[1], name=read[0], cs=True, MD=True)), reads)) == batched
 
     def essentials(line):
         fields = line.split("\t")
@@ -39,7 +42,9 @@ def test_matches_mappy_field_for_field(tmp_path, options):
         + contig[2001:3000]
         + "GATTACA"
         + contig[3000:4000]
-        + contig[4040:5000]
+        + contig[4040:4500]
+        + "NNN"
+        + contig[4503:5000]
     )
     [mine], [other] = ours.map(read, cs=True, MD=True), theirs.map(read, cs=True, MD=True)
     fields = "ctg ctg_len r_st r_en q_st q_en strand mapq mlen blen NM is_primary trans_strand read_num cigar cigar_str"
@@ -56,6 +61,29 @@ def test_equal_copies_share_the_reads():
     for align in (False, True):
         hits = aligner.map_batch((noisy(dna(3000, 1)[i : i + 1500], 0.05, i) for i in range(200, 400)), align=align)
         assert 60 < sum(best.r_st > 3000 for best, *_ in hits) < 140
+
+
+def test_takes_mappys_arguments_in_its_order():
+    theirs = inspect.signature(mappy.Aligner(seq="ACGT").map).parameters
+    aligner, read = seqweft.Aligner(seq=dna(5000), max_chain_skip=25), dna(5000)[1000:2000]
+    assert list(inspect.signature(aligner.map).parameters)[: len(theirs)] == list(theirs)
+    [hit] = aligner.map(read, *(parameter.default for parameter in list(theirs.values())[1:]))
+    assert {hit: 1}[next(aligner.map(read))] == 1
+    assert [len(list(aligner.map(read, extra_flags=flag))) for flag in (0x100000, 0x200000)] == [1, 0]
+    assert next(aligner.map(read, extra_flags=0x4000000)).cigar_str == "1000="
+
+
+def test_a_pickled_aligner_maps_alike_and_shares_a_saved_index(tmp_path):
+    reference, read = write_fasta(tmp_path / "r.fa", {"r": dna(90_000)}), noisy(dna(90_000)[500:2500], 0.05)
+    built = seqweft.Aligner(reference, scoring=(1, 3, 5, 1), extra_flags=0x4000000, fn_idx_out=tmp_path / "index")
+    saved = seqweft.Aligner(tmp_path / "index", preset="map-hifi")
+    reference.unlink()
+    for aligner in (built, saved):
+        assert list(pickle.loads(pickle.dumps(aligner)).map(read)) == list(aligner.map(read)) != []
+    assert len(stored := pickle.dumps(saved)) < 2000
+    seqweft.Aligner(seq=dna(500), fn_idx_out=tmp_path / "index")
+    with pytest.raises(seqweft.SeqweftError, match="has changed"):
+        pickle.loads(stored)
 
 
 def test_faults_raise(tmp_path):
@@ -78,17 +106,34 @@ def test_the_readfish_plugin_drops_weak_hits(tmp_path):
     assert len((tmp_path / "log").read_text().splitlines()) == 4
 
 
-@pytest.mark.skipif(not shutil.which("readfish"), reason="readfish is not installed")
-@pytest.mark.parametrize("contig", ["contig1", "elsewhere"])
-def test_readfish_loads_the_plugin(sample, tmp_path, contig):
+needs_readfish = pytest.mark.skipif(not shutil.which("readfish"), reason="readfish is not installed")
+
+
+def run_readfish(folder, reference, contig, *arguments):
     actions = dict.fromkeys(["single_on", "multi_on", "single_off", "multi_off", "no_seq", "no_map"], "proceed")
-    (tmp_path / "run.toml").write_text(
-        f'[caller_settings.no_op]\n[mapper_settings."seqweft.readfish"]\nfn_idx_in = "{sample.genome}"\n'
+    (folder / "run.toml").write_text(
+        f'[caller_settings.no_op]\n[mapper_settings."seqweft.readfish"]\nfn_idx_in = "{reference}"\n'
         f'[[regions]]\nname = "wanted"\nmin_chunks = 1\nmax_chunks = 4\ntargets = ["{contig}"]\n'
         + "".join(f'{case} = "{action}"\n' for case, action in actions.items())
     )
-    done = subprocess.run(["readfish", "validate", "run.toml"], cwd=tmp_path, capture_output=True, text=True)
+    return subprocess.run(["readfish", *arguments], cwd=folder, capture_output=True, text=True)
+
+
+@needs_readfish
+@pytest.mark.parametrize("contig", ["contig1", "elsewhere"])
+def test_readfish_loads_the_plugin(sample, tmp_path, contig):
+    done = run_readfish(tmp_path, sample.genome, contig, "validate", "run.toml")
     if contig == "contig1":
         assert done.returncode == 0 and "wanted: 2 targets" in done.stderr + done.stdout
     else:
         assert done.returncode and "the reference lacks: elsewhere" in done.stderr
+
+
+@needs_readfish
+def test_readfish_stats_runs_on_an_index_of_another_preset(tmp_path):
+    seqweft.Aligner(write_fasta(tmp_path / "r.fa", {"chr": dna(9000)}), "lr:hq", fn_idx_out=tmp_path / "index")
+    (tmp_path / "pass").mkdir()
+    (tmp_path / "pass/a.fastq").write_text(f"@one ch=7\n{dna(9000)[2000:3000]}\n+\n{'5' * 1000}\n")
+    done = run_readfish(tmp_path, tmp_path / "index", "chr", "stats", "--toml", "run.toml", "--fastq-directory", "pass")
+    assert done.returncode == 0, done.stderr
+    assert "\tchr\t9000\t2000\t3000\t" in (tmp_path / "readfish_fastq_stats.paf").read_text()

@@ -3,10 +3,10 @@
 import os
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
-from itertools import chain
+from functools import cached_property, partial
+from itertools import chain, repeat
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -17,9 +17,10 @@ from seqweft.core.sequences import COMPLEMENTS, LETTERS, NUCLEOTIDES
 from seqweft.core.text import put
 from seqweft.errors import SeqweftError
 from seqweft.io.atomic import refuse_to_overwrite
+from seqweft.io.fastx import Batch
 from seqweft.io.reads import BATCH_BYTES, make_batch, read_batches
 from seqweft.mapping.details import Spelling, Style, load_hit, put_cs, put_md, room_for_hits
-from seqweft.mapping.index import build_index, open_index
+from seqweft.mapping.index import Index, build_index, is_saved_index, open_index
 from seqweft.mapping.mapper import Mapped, Mapper
 from seqweft.mapping.options import MapOptions
 from seqweft.mapping.presets import DEFAULT_PRESET, find_preset
@@ -27,25 +28,19 @@ from seqweft.mapping.reference import Reference, pack_reference
 from seqweft.models.network import Network
 
 _FIELDS = [
-    "read",
-    "contig",
-    "start",
-    "end",
-    "reverse",
-    "read_start",
-    "read_end",
-    "mapq",
-    "secondary",
-    "matches",
-    "columns",
-    "first_operation",
-    "operation_count",
+    *("read", "contig", "start", "end", "reverse", "read_start", "read_end", "mapq", "secondary"),
+    *("matches", "columns", "unknown", "first_operation", "operation_count"),
 ]
-_EQX, _NO_SECONDARIES, _ALIGN = 0x4000000, 0x4000, 0x4  # the bits of mappy's `extra_flags` that have a meaning here
+# The bits of mappy's `extra_flags` that have a meaning here.
+_ALIGN = 0x4
+_NO_SECONDARIES = 0x4000
+_FORWARD_ONLY = 0x100000
+_REVERSE_ONLY = 0x200000
+_EQX = 0x4000000
 _READS_IN_A_BATCH = 1024
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, unsafe_hash=True)
 class Alignment:
     """A hit. Coordinates count from 0 and exclude the end; `q_st` and `q_en` are on the read as it was given."""
 
@@ -59,16 +54,14 @@ class Alignment:
     mapq: int
     is_primary: bool  # true of supplementary hits too
     mlen: int  # matching bases; without alignment, an estimate
-    blen: int  # columns
+    blen: int  # columns without an N
+    NM: int
     _operations: bytes = field(repr=False)
     cs: str = ""
     MD: str = ""
+    ds: str = ""
     trans_strand: int = 0
     read_num: int = 1
-
-    @property
-    def NM(self) -> int:
-        return self.blen - self.mlen
 
     @property
     def cigar(self) -> list[list[int]]:
@@ -92,11 +85,28 @@ class ThreadBuffer:
     """Accepted for mappy's sake: an `Aligner` keeps scratch memory for each thread by itself."""
 
 
+class _SavedIndex(NamedTuple):
+    """Stands for an index in a pickle, so that processes share the file's memory."""
+
+    path: Path
+    preset: str
+    modified: int
+
+    @classmethod
+    def at(cls, path: Path, preset: str) -> "_SavedIndex":
+        return cls(path.resolve(), preset, path.stat().st_mtime_ns)
+
+    def open(self) -> Index:
+        if self.at(self.path, self.preset) != self:
+            raise SeqweftError(f"{self.path}: this index has changed since the aligner opened it")
+        return open_index(self.path, self.preset)
+
+
 class Aligner:
     """Maps reads to a reference, given as a FASTA file, a saved index or `seq`. Any number of threads may share one.
 
-    The arguments up to `sc_ambi` are mappy's. Other keywords are fields of `MapOptions`, such as `align=False`,
-    `chainer`, `model` and `circular`.
+    The arguments up to `max_chain_skip`, which has no effect, are mappy's. Other keywords are fields of
+    `MapOptions`, such as `align=False`, `chainer`, `model` and `circular`.
     """
 
     def __init__(
@@ -118,36 +128,64 @@ class Aligner:
         seq: str | None = None,
         scoring: Sequence[int] | None = None,
         sc_ambi: int | None = None,
+        max_chain_skip: int | None = None,
         **options: Any,
     ) -> None:
-        flags = extra_flags or 0
-        if flags & ~(_EQX | _NO_SECONDARIES | _ALIGN) or max_frag_len is not None:
-            raise SeqweftError("max_frag_len, and extra_flags other than 0x4000 and 0x4000000, are not implemented")
+        _refuse_pairs(None, max_frag_len)
         given = {"least_score": min_dp_score, "bandwidth": bw, "max_shift": bw_long, "unknown": sc_ambi}
-        given |= {"secondaries": 0 if flags & _NO_SECONDARIES else best_n}
-        given |= {"least_seeds": min_cnt, "least_chain_score": min_chain_score}
+        given |= {"secondaries": best_n, "least_seeds": min_cnt, "least_chain_score": min_chain_score}
         chosen: dict[str, Any] = (
             {"align": True} | _scoring_options(scoring) | {n: v for n, v in given.items() if v is not None} | options
         )
         if chosen.get("model"):
             chosen["model"] = Path(chosen["model"])
         settings = MapOptions(**chosen)
-        self._threads, self._eqx = max(n_threads, 1), bool(flags & _EQX)
+        threads = max(n_threads, 1)
+        saved = None
         if seq is not None:
             reference = pack_reference([make_batch([_letters(seq)], [b"N/A"])], "seq")
             index = build_index(reference, find_preset(preset or DEFAULT_PRESET), k, w)
         elif fn_idx_in is not None:
-            index = open_index(Path(fn_idx_in), preset, k, w, self._threads)
+            index = open_index(Path(fn_idx_in), preset, k, w, threads)
+            saved = _SavedIndex.at(Path(fn_idx_in), index.preset.name) if is_saved_index(Path(fn_idx_in)) else None
         else:
             raise SeqweftError("an Aligner needs fn_idx_in or seq")
         if fn_idx_out is not None:
             refuse_to_overwrite([Path(fn_idx_out)], [Path(fn_idx_in)] if fn_idx_in else [])
             index.save(Path(fn_idx_out))
-        self._network = Network("chainer", settings.model)
-        self._mappers = {align: Mapper(index, replace(settings, align=align), self._network) for align in (False, True)}
-        self._align, self._reference = settings.align, index.reference
-        self._names, self._lengths = index.reference.contig_names(), index.reference.contig_lengths().tolist()
-        self.k, self.w, self.n_seq = index.table.k, index.table.window, len(self._names)
+        self._start(index, saved, settings, extra_flags or 0, threads, Network("chainer", settings.model))
+
+    def _start(
+        self, index: Index, saved: _SavedIndex | None, options: MapOptions, flags: int, threads: int, network: Network
+    ) -> None:
+        self._index = index
+        self._saved = saved
+        self._options = options
+        self._flags = flags
+        self._threads = threads
+        self._network = network
+        self._mappers: dict[tuple[bool, int], Mapper] = {}
+        self._mapper(options.align, flags)  # so that a fault in the options shows now
+        self._reference = index.reference
+        self._names = index.reference.contig_names()
+        self._lengths = index.reference.contig_lengths().tolist()
+        self.k = index.table.k
+        self.w = index.table.window
+        self.n_seq = len(self._names)
+
+    def __getstate__(self) -> tuple:
+        index = None if self._saved else self._index
+        return index, self._saved, self._options, self._flags, self._threads, self._network
+
+    def __setstate__(self, state: tuple) -> None:
+        index, saved, *rest = state
+        self._start(saved.open() if saved else index, saved, *rest)
+
+    def _mapper(self, align: bool, flags: int) -> Mapper:
+        if (align, flags) not in self._mappers:
+            options = replace(self._options, align=align, **_flag_options(flags))
+            self._mappers[align, flags] = Mapper(self._index, options, self._network)
+        return self._mappers[align, flags]
 
     @property
     def seq_names(self) -> list[str]:
@@ -172,42 +210,54 @@ class Aligner:
         name: str | None = None,
         buf: ThreadBuffer | None = None,
         cs: bool = False,
+        ds: bool = False,
         MD: bool = False,
+        max_frag_len: int | None = None,
+        extra_flags: int | None = None,
         *,
         align: bool | None = None,
     ) -> Iterator[Alignment]:
-        """The hits of one read, best first. `align` overrides the aligner's setting."""
-        if seq2 is not None:
-            raise SeqweftError("read pairs are not implemented")
-        return iter(self._map([_letters(seq)], cs, MD, align)[0])
+        """The hits of one read, best first. `align` overrides the aligner's setting.
+
+        The `name` helps to spread identical reads over equal copies, as on the command line.
+        """
+        _refuse_pairs(seq2, max_frag_len)
+        if ds:
+            raise SeqweftError("the ds tag is not implemented")
+        batch = make_batch([_letters(seq)], [os.fsencode(name or "")])
+        return iter(self._map(batch, cs, MD, align, self._flags | (extra_flags or 0))[0])
 
     def map_batch(
-        self, seqs: Iterable[str | bytes], cs: bool = False, MD: bool = False, *, align: bool | None = None
+        self,
+        seqs: Iterable[str | bytes],
+        cs: bool = False,
+        MD: bool = False,
+        *,
+        align: bool | None = None,
+        names: Iterable[str] = (),
     ) -> list[list[Alignment]]:
         """The hits of each read, in the reads' order, on `n_threads` threads. Much faster than `map` for each."""
-        results = ordered_map(lambda reads: self._map(reads, cs, MD, align), _batches(seqs), self._threads)
-        return list(chain.from_iterable(results))
+        map_one_batch = partial(self._map, cs=cs, md=MD, align=align, flags=self._flags)
+        return list(chain.from_iterable(ordered_map(map_one_batch, _batches(seqs, names), self._threads)))
 
     def warm_up(self) -> None:
         """Compiles or loads now all that the first reads would otherwise wait for."""
-        options = replace(self._mappers[self._align].options, chainer="gnn", circular=())
+        options = MapOptions(chainer="gnn", align=self._options.align)
         letters = LETTERS[np.random.default_rng(0).integers(4, size=1000)].tobytes()
         toy = build_index(pack_reference([make_batch([letters], [b"toy"])], "toy"), find_preset(DEFAULT_PRESET))
         Mapper(toy, options, self._network).map(make_batch([letters]))
 
-    def _map(self, reads: list[bytes], cs: bool, md: bool, align: bool | None) -> list[list[Alignment]]:
-        batch, align = make_batch(reads), self._align if align is None else align
-        mapped = self._mappers[align].map(batch)
-        found: list[list[Alignment]] = [[] for _ in reads]
-        style = Style(md=bool(md), cs=int(bool(cs)), eqx=self._eqx)
-        spelling = Spelling.create(mapped.hits, style) if align and (cs or md or self._eqx) else None
-        text = np.empty(
-            room_for_hits(mapped.hits, batch, self._reference, style).max(initial=0) if spelling else 0, np.uint8
-        )
+    def _map(self, batch: Batch, cs: bool, md: bool, align: bool | None, flags: int) -> list[list[Alignment]]:
+        align = self._options.align if align is None else align
+        mapped = self._mapper(align, flags).map(batch)
+        found: list[list[Alignment]] = [[] for _ in range(batch.size)]
+        style = Style(md=bool(md), cs=int(bool(cs)), eqx=bool(flags & _EQX))
+        spelling = Spelling.create(mapped.hits, style) if align and (cs or md or style.eqx) else None
+        room = room_for_hits(mapped.hits, batch, self._reference, style).max(initial=0) if spelling else 0
+        text = np.empty(room, np.uint8)
         for index, row in enumerate(mapped.hits[_FIELDS].tolist()):
-            read, contig, start, end, reverse, read_start, read_end, mapq, secondary, matches, columns, first, count = (
-                row
-            )
+            read, contig, start, end, reverse, read_start, read_end, mapq, secondary, *alignment = row
+            matches, columns, unknown, first, count = alignment
             hit = Alignment(
                 self._names[contig],
                 self._lengths[contig],
@@ -219,13 +269,14 @@ class Aligner:
                 mapq,
                 not secondary,
                 matches,
-                columns,
+                columns - unknown,
+                columns - matches,
                 mapped.operations[first : first + count].tobytes() if count else b"",
             )
             if spelling:
                 size, count = _spell(mapped, index, batch.offsets, self._reference, style, spelling, text)
                 hit.cs, hit.MD = text[:size].tobytes().decode().split("\t")
-                hit._operations = spelling.operations[:count].tobytes() if self._eqx else hit._operations
+                hit._operations = spelling.operations[:count].tobytes() if style.eqx else hit._operations
             found[read].append(hit)
         return found
 
@@ -249,18 +300,35 @@ def _letters(sequence: str | bytes) -> bytes:
     return letters
 
 
-def _batches(sequences: Iterable[str | bytes]) -> Iterator[list[bytes]]:
+def _batches(sequences: Iterable[str | bytes], names: Iterable[str]) -> Iterator[Batch]:
     if isinstance(sequences, str | bytes):
         raise SeqweftError("map_batch takes a list of sequences; for one, use map")
-    reads, size = [], 0
-    for sequence in sequences:
+    reads, own_names = [], []
+    size = 0
+    for sequence, name in zip(sequences, chain(map(os.fsencode, names), repeat(b"")), strict=False):
         reads.append(_letters(sequence))
+        own_names.append(name)
         size += len(sequence)
         if size >= BATCH_BYTES // 4 or len(reads) == _READS_IN_A_BATCH:
-            yield reads
-            reads, size = [], 0
+            yield make_batch(reads, own_names)
+            reads, own_names = [], []
+            size = 0
     if reads:
-        yield reads
+        yield make_batch(reads, own_names)
+
+
+def _refuse_pairs(seq2: None, max_frag_len: int | None) -> None:
+    if seq2 is not None or max_frag_len:
+        raise SeqweftError("read pairs and max_frag_len are not implemented")
+
+
+def _flag_options(flags: int) -> dict[str, Any]:
+    if unknown := flags & ~(_ALIGN | _NO_SECONDARIES | _FORWARD_ONLY | _REVERSE_ONLY | _EQX):
+        raise SeqweftError(f"extra_flags {unknown:#x} are not implemented")
+    options: dict[str, Any] = {"secondaries": 0} if flags & _NO_SECONDARIES else {}
+    if flags & (_FORWARD_ONLY | _REVERSE_ONLY):
+        options["strands"] = "+" * (not flags & _REVERSE_ONLY) + "-" * (not flags & _FORWARD_ONLY)
+    return options
 
 
 def _scoring_options(scoring: Sequence[int] | None) -> dict[str, Any]:

@@ -21,10 +21,10 @@ class Aligner:
         self._options: dict[str, Any] = {"align": False, "n_threads": 1} | options
         self._min_mapq = min_mapq
         self.validate()
-        self._aligner = aligner.Aligner(**self._options)
+        self.aligner = aligner.Aligner(**self._options)  # `readfish stats` asks it for the contigs
         self._files = ExitStack()
         self._log = self._files.enter_context(open(debug_log, "a", encoding="utf-8")) if debug_log else None  # noqa: SIM115
-        self._aligner.warm_up()
+        self.aligner.warm_up()
 
     def validate(self) -> None:
         if not self._options.get("fn_idx_in"):
@@ -39,7 +39,7 @@ class Aligner:
         lines = [f"Using seqweft {__version__} on {self._options['fn_idx_in']}; hits need MAPQ {self._min_mapq}."]
         for condition in [*regions, *barcodes.values()]:
             contigs = [target.chromosome for target in condition.targets.iter_targets()]
-            if absent := set(contigs).difference(self._aligner.seq_names):
+            if absent := set(contigs).difference(self.aligner.seq_names):
                 raise SeqweftError(
                     f"{condition.name} has targets on contigs that the reference lacks: {', '.join(sorted(absent))}"
                 )
@@ -50,7 +50,7 @@ class Aligner:
 
     def map_reads(self, basecall_results: Iterable[Any]) -> Iterator[Any]:
         results = list(basecall_results)
-        for result, hits in zip(results, self._aligner.map_batch(result.seq for result in results), strict=True):
+        for result, hits in zip(results, self.aligner.map_batch(result.seq for result in results), strict=True):
             result.alignment_data = [hit for hit in hits if hit.is_primary and hit.mapq >= self._min_mapq]
             if self._log:
                 lines = result.alignment_data or ["0\t0\t*\t*\t0\t0\t0\t0\t0\t0"]

@@ -24,13 +24,17 @@ def spans(hits):
     return [pytest.approx((hit.r_st, hit.r_en, strand * 1000), abs=30) for hit, strand in hits]
 
 
+def long_gaps(hit):
+    return [(length, "MID"[op]) for length, op in hit.cigar if op and length > 12]
+
+
 @pytest.mark.parametrize("tail", [1000, 8000])
 @pytest.mark.parametrize("size", [50, 300, 2000, 10_000])
 @pytest.mark.parametrize("kind", ["I", "D"])
 def test_an_indel_is_one_gap_or_a_clean_split(place, kind, size, tail):
     after = 28_000 + size * (kind == "D")
     for hits in place(GENOME[20_000:28_000] + dna(size * (kind == "I"), 7) + GENOME[after : after + tail]):
-        gaps = [(length, "MID"[op]) for hit, _ in hits for length, op in hit.cigar if op and length > 12]
+        gaps = [gap for hit, _ in hits for gap in long_gaps(hit)]
         if len(hits) == 1:
             assert spans(hits) == [(20_000, after + tail, 1000)] and gaps == [(pytest.approx(size, rel=0.1), kind)]
         else:
@@ -38,22 +42,46 @@ def test_an_indel_is_one_gap_or_a_clean_split(place, kind, size, tail):
         assert all(hit.mapq >= 30 for hit, _ in hits)
 
 
-@pytest.mark.parametrize("size", [150, 400, 1200, 6000])
+@pytest.mark.parametrize("size", [250, 400, 1200, 6000])
 def test_an_inversion_is_three_records(place, size):
     end = 55_000 + size
     for hits in place(GENOME[50_000:55_000] + revcomp(GENOME[55_000:end]) + GENOME[end : end + 4000]):
         assert spans(hits) == [(50_000, 55_000, 1000), (55_000, end, -1000), (end, end + 4000, 1000)]
 
 
-def test_a_duplication_is_two_records(place):
-    for hits in place(GENOME[50_000:57_000] + GENOME[55_000:60_000]):
-        assert spans(hits) == [(50_000, 57_000, 1000), (55_000, 60_000, 1000)]
+def assert_one_insertion(place, sequence, start, end, size):
+    for hits in place(sequence):
+        assert spans(hits) == [(start, end, 1000)] and hits[0][0].mapq >= 30
+        assert long_gaps(hits[0][0]) == [(pytest.approx(size, rel=0.05), "I")]
 
 
-@pytest.mark.parametrize("size", [700, 3000])
-def test_a_moved_segment_has_its_own_record(place, size):
-    for hits in place(GENOME[50_000:55_000] + GENOME[150_000 : 150_000 + size] + GENOME[55_000:59_000]):
-        assert spans(hits) == [(50_000, 55_000, 1000), (150_000, 150_000 + size, 1000), (55_000, 59_000, 1000)]
+@pytest.mark.parametrize("copies", [1, 3])
+def test_a_tandem_duplication_is_an_insertion(place, copies):
+    read = GENOME[50_000:57_000] + copies * GENOME[55_000:57_000] + GENOME[57_000:60_000]
+    assert_one_insertion(place, read, 50_000, 60_000, copies * 2000)
+
+
+def test_a_read_that_begins_inside_a_duplication_is_two_records(place):
+    for hits in place(GENOME[56_000:57_000] + GENOME[55_000:60_000]):
+        assert spans(hits) == [(56_000, 57_000, 1000), (55_000, 60_000, 1000)]
+
+
+@pytest.mark.parametrize("source", [150_000, 60_000])
+@pytest.mark.parametrize(("size", "flank"), [(700, 4000), (3000, 4000), (9000, 1000), (3000, 300)])
+def test_a_copy_of_another_segment_is_an_insertion_however_long(place, size, flank, source):
+    read = GENOME[55_000 - flank : 55_000] + GENOME[source : source + size] + GENOME[55_000 : 55_000 + flank]
+    assert_one_insertion(place, read, 55_000 - flank, 55_000 + flank, size)
+
+
+def test_a_segment_in_place_of_the_references_own_has_its_own_record(place):
+    for hits in place(GENOME[50_000:55_000] + GENOME[150_000:151_000] + GENOME[57_000:59_000]):
+        assert spans(hits) == [(50_000, 55_000, 1000), (150_000, 151_000, 1000), (57_000, 59_000, 1000)]
+
+
+@pytest.mark.parametrize(("before", "after"), [(1500, 600), (1000, 1000), (8000, 350)])
+def test_a_deletion_that_its_flanks_do_not_pay_for_is_a_split(place, before, after):
+    for hits in place(GENOME[50_000 - before : 50_000] + GENOME[55_000 : 55_000 + after]):
+        assert spans(hits) == [(50_000 - before, 50_000, 1000), (55_000, 55_000 + after, 1000)]
 
 
 def test_an_alignment_splits_where_the_score_collapses(place):

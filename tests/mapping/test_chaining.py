@@ -7,10 +7,11 @@ import pytest
 from helpers import batch_of, dna, index_of, noisy, revcomp
 
 from seqweft.core.jit import frozen
+from seqweft.mapping.candidates import Candidates
 from seqweft.mapping.chaining import CHAIN, RUN, ChainScratch, link_anchors
 from seqweft.mapping.decision import rechain
 from seqweft.mapping.mapper import Mapper, prepare
-from seqweft.mapping.search import QUERY, Candidates
+from seqweft.mapping.search import QUERY
 from seqweft.mapping.seeding import ANCHOR
 
 K = 15

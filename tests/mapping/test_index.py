@@ -14,7 +14,7 @@ from seqweft.mapping.index import Index, open_index
 from seqweft.mapping.mapper import Mapper
 from seqweft.mapping.options import MapOptions
 from seqweft.mapping.reference import Genome
-from seqweft.mapping.seeding import LOOKUP, look_up
+from seqweft.mapping.seeding import SEED, look_up
 
 CONTIGS = [
     dna(9000, 1) + "N" * 70 + dna(300, 2) * 40,
@@ -45,17 +45,18 @@ def test_holds_every_base_and_minimizer(chunk, monkeypatch, tmp_path):
     for key, position, reverse in seeds.tolist():
         places[key].append(2 * position + reverse)
     seeds = np.concatenate([seeds, minimizers(dna(3000, 9), index.table)])
-    lookups = np.empty(len(seeds), LOOKUP)
-    look_up(index.table, seeds, len(seeds), lookups)
-    for key, (first, count) in zip(seeds["key"].tolist(), lookups.tolist(), strict=True):
+    found = np.empty(len(seeds), SEED)
+    found = found[: look_up(index.table, seeds, found)]
+    known = [key for key in seeds["key"].tolist() if key in places]
+    for key, (first, count) in zip(known, found[["first", "occurrences"]].tolist(), strict=True):
         assert (index.table.entries[first : first + count] % 2**36).tolist() == places[key]
 
 
 def test_another_version_or_setting_and_damage_are_refused(tmp_path, monkeypatch):
     path = tmp_path / "index"
     index_of(dna(2000)).save(path)
-    with pytest.raises(SeqweftError, match="preset map-ont, not map-hifi"):
-        open_index(path, "map-hifi")
+    with pytest.raises(SeqweftError, match="k 13, not 15"):
+        open_index(path, k=15)
     content = path.read_bytes()
     for damaged in (content[:10], content[:100], content[:-1], content.replace(b'"k": 13', b'"k": 15')):
         path.write_bytes(damaged)
@@ -66,6 +67,13 @@ def test_another_version_or_setting_and_damage_are_refused(tmp_path, monkeypatch
         index_of(dna(2000)).save(path)
     with pytest.raises(SeqweftError, match="format version 99"):
         open_index(path)
+
+
+def test_an_index_serves_any_preset_with_its_own_seeds(tmp_path):
+    index_of(dna(2000), preset="lr:hq").save(tmp_path / "index")
+    assert open_index(tmp_path / "index").preset.name == "lr:hq"
+    index = open_index(tmp_path / "index", "map-pb")
+    assert (index.preset.name, index.table.k, index.table.window) == ("map-pb", 19, 19)
 
 
 def test_an_index_of_release_0_1_opens():

@@ -1,14 +1,17 @@
 from dataclasses import replace
+from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import batch_of, dna, index_of, noisy, revcomp
+from helpers import ROOT, batch_of, dna, index_of, noisy, revcomp
 
+from seqweft.errors import SeqweftError
 from seqweft.mapping.index import build_index
 from seqweft.mapping.mapper import Mapper, prepare
 from seqweft.mapping.options import MapOptions
 from seqweft.mapping.presets import PRESETS
 from seqweft.mapping.reference import reference_of
+from seqweft.models.network import with_checksum
 from seqweft.simulation.errors import PROFILES
 from seqweft.simulation.genomes import STYLES, generate_genome
 from seqweft.simulation.reads import ReadRecipe, simulate_reads
@@ -87,3 +90,16 @@ def test_short_noisy_reads_are_placed_with_honest_mapq(style):
     assert mapped.asked and (right & rated).sum() > 0.85 * 4000
     assert (~right & rated).sum() <= 5 + 2 * (0.1 ** (hits["mapq"][rated] / 10)).sum()
     assert (~right[hits["mapq"] >= 30]).sum() <= 3
+
+
+def test_a_chainer_of_release_0_2_runs():
+    options = MapOptions("gnn", model=Path(__file__).with_name("version1.chainer"))
+    hits = Mapper(index_of(A, B), options).map(batch_of(*(noisy(B[at : at + 400], 0.1) for at in (900, 7000)))).hits
+    assert hits["start"] == near(900, 7000) and hits["by_network"].all() and min(hits["mapq"]) >= 30
+
+
+def test_a_chainer_that_names_an_unknown_feature_is_refused(tmp_path):
+    shipped = (ROOT / "src/seqweft/models/chainer.onnx").read_bytes()
+    (tmp_path / "later.onnx").write_bytes(with_checksum(shipped.replace(b"log_crowd", b"log_swarm")))
+    with pytest.raises(SeqweftError, match="takes the feature 'log_swarm'"):
+        Mapper(index_of(A), MapOptions("gnn", model=tmp_path / "later.onnx")).map(batch_of(A[:900]))

@@ -3,7 +3,7 @@
 import os
 import signal
 import sys
-from typing import NoReturn
+from typing import Any, NoReturn
 
 import click
 
@@ -13,7 +13,7 @@ from seqweft.cli.bin import bin_command
 from seqweft.cli.classify import classify
 from seqweft.cli.evaluate import evaluate
 from seqweft.cli.explain import explain
-from seqweft.cli.map import map_command
+from seqweft.cli.map import MINIMAP2_RELEASE, map_command
 from seqweft.cli.recover import recover_command
 from seqweft.cli.simulate import simulate
 from seqweft.cli.train import train
@@ -32,7 +32,6 @@ from seqweft.errors import SeqweftError
         evaluate,
         explain,
     ],
-    context_settings={"help_option_names": ["-h", "--help"]},
 )
 @click.version_option(__version__, message="%(version)s")
 def seqweft() -> None:
@@ -40,12 +39,21 @@ def seqweft() -> None:
 
 
 def main() -> NoReturn:
+    _run(seqweft, "seqweft")
+
+
+def main_as_minimap2() -> NoReturn:
+    """`seqweft map`, for linking as `minimap2`. Pipelines read the release from the start of its `--version`."""
+    _run(map_command, "seqweft-minimap2", obj=f"{MINIMAP2_RELEASE}-seqweft-{__version__}")
+
+
+def _run(command: click.Command, name: str, **settings: Any) -> NoReturn:
     """Runs a command, and turns its errors into one line and an exit code."""
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # an idle pool of threads costs a tenth of the start-up
     signal.signal(signal.SIGTERM, lambda number, _: sys.exit(128 + number))  # so that partial files are removed
     try:
-        with seqweft.make_context("seqweft", sys.argv[1:]) as context:
-            seqweft.invoke(context)
+        with command.make_context(name, sys.argv[1:], help_option_names=["-h", "--help"], **settings) as context:
+            command.invoke(context)
     except click.exceptions.Exit as done:
         sys.exit(done.exit_code)
     except click.exceptions.NoArgsIsHelpError as usage:

@@ -2,7 +2,6 @@
 
 import re
 import shlex
-import sys
 import time
 from pathlib import Path
 from typing import Any
@@ -20,10 +19,36 @@ from seqweft.cli.common import (
     say,
     scheduler_option,
     threads_option,
+    together,
     write_reports,
 )
-from seqweft.mapping.options import MapOptions
+from seqweft.mapping.options import OCCURRENCE_BOUNDS, MapOptions
 from seqweft.mapping.presets import CHAINERS, DEFAULT_PRESET, PRESETS
+
+MINIMAP2_RELEASE = "2.30-r1287"  # whose flags these are
+_SAME_AS_OPTIONS = (
+    *("chainer", "model", "secondary_ratio", "mask_level", "max_gap", "frequent_seeds"),
+    *("least_seeds", "least_chain_score", "least_score", "match", "mismatch", "unknown"),
+)
+# They tune minimap2's memory, threads, logging and shortcuts, and mean nothing here.
+_IDLE_OPTIONS = (
+    "-I",
+    "--split-prefix",
+    "--cap-kalloc",
+    "--cap-sw-mem",
+    "--bucket-bits",
+    "--heap-sort",
+    "--max-chain-skip",
+    "--max-chain-iter",
+    "--min-dp-len",
+    "--seed",
+    "-v",
+)
+_IDLE_FLAGS = ("-2", "--no-kalloc")
+_idle_options = together(
+    *(click.option(name, f"idle_{n}", hidden=True, expose_value=False) for n, name in enumerate(_IDLE_OPTIONS)),
+    click.option(*_IDLE_FLAGS, "idle_flag", is_flag=True, hidden=True, expose_value=False),
+)
 
 
 class Numbers(click.ParamType):
@@ -40,8 +65,21 @@ class Numbers(click.ParamType):
         return numbers[0] if self.most == 1 else tuple(numbers)
 
 
+def _first_float(ctx: click.Context, option: click.Parameter, value: str | None) -> float | None:
+    """A second number after a comma is for short reads."""
+    return None if value is None else click.FLOAT(value.partition(",")[0], option, ctx)
+
+
+def _show_version(ctx: click.Context, option: click.Parameter, asked: bool) -> None:
+    """The context's object, if any, is the version to give."""
+    if asked:
+        click.echo(ctx.obj or __version__)
+        ctx.exit()
+
+
 class MapCommand(click.Command):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        ctx.meta["words"] = list(args)
         try:
             # As in minimap2, --cs takes a value only after an equals sign.
             return super().parse_args(ctx, ["--cs=short" if word == "--cs" else word for word in args])
@@ -51,13 +89,13 @@ class MapCommand(click.Command):
             ) from None
 
 
-@click.command("map", cls=MapCommand)
+@click.command("map", cls=MapCommand, epilog=f"Accepted, with no effect: {', '.join([*_IDLE_OPTIONS, *_IDLE_FLAGS])}.")
 @click.argument("reference", type=PATH)
 @click.argument("reads", type=PATH, nargs=-1)
 @click.option(
     "-x", "preset", metavar="PRESET", help=f"{', '.join(PRESETS)}.  [default: the index's, or {DEFAULT_PRESET}]"
 )
-@click.option("-a", "sam", is_flag=True, help="Align base by base, and write SAM.")
+@click.option("-a", "--sam", "sam", is_flag=True, help="Align base by base, and write SAM.")
 @click.option("-c", "cigar", is_flag=True, help="Align base by base, and add the CIGAR to the PAF.")
 @click.option("-o", "output", type=PATH, help="Write here, not to standard output; BAM if it ends in .bam.")
 @click.option("--sort", is_flag=True, help="Sort and index the BAM.")
@@ -91,6 +129,29 @@ class MapCommand(click.Command):
     show_default=True,
     help="Their least score / the primary's.",
 )
+@click.option(
+    "-M",
+    "--mask-level",
+    type=float,
+    default=MapOptions.mask_level,
+    show_default=True,
+    help="Hits that overlap by more of the shorter one compete.",
+)
+@click.option("-n", "--min-count", "least_seeds", type=int, default=0, help="The fewest seeds of a chain.")
+@click.option("-m", "--min-chain-score", "least_chain_score", type=int, default=0, help="Its least score.")
+@click.option(
+    "-s", "--min-dp-score", "least_score", type=int, help="Of an alignment.  [default: 80, or 200 for map-hifi]"
+)
+@click.option(
+    "-f",
+    "frequent_seeds",
+    metavar="SHARE|N",
+    callback=_first_float,
+    help="Ignore this share of the commonest seeds, or those with over N places.  [default: none]",
+)
+@click.option("-U", "occurrence_bounds", type=Numbers(2), help="Bounds on the number of places that -f SHARE allows.")
+@click.option("--for-only", is_flag=True, help="Map only to the forward strand.")
+@click.option("--rev-only", is_flag=True, help="Map only to the reverse strand.")
 @click.option("-g", "max_gap", type=Numbers(1), help="The longest stretch without seeds in a chain.")
 @click.option(
     "-r", "bandwidths", type=Numbers(2), help="Alignment bandwidth, and the longest indel.  [default: 500,20k]"
@@ -100,9 +161,12 @@ class MapCommand(click.Command):
 @click.option("-B", "mismatch", type=int, help="Mismatch penalty.")
 @click.option("-O", "gap_open", type=Numbers(2), help="Gap open penalties, for short and long gaps.")
 @click.option("-E", "gap_extend", type=Numbers(2), help="Gap extension penalties.")
+@click.option("--score-N", "unknown", type=int, default=MapOptions.unknown, help="Penalty for a column with an N.")
 @click.option("-R", "read_group", metavar="LINE", help=r"Read group, as '@RG\tID:name\tSM:sample'.")
 @click.option("-y", "copy_comments", is_flag=True, help="Copy the SAM tags in FASTA or FASTQ comments.")
 @click.option("-Y", "soft_clip", is_flag=True, help="Soft-clip supplementary records.")
+@click.option("-Q", "no_qualities", is_flag=True, help="Leave base qualities out of SAM.")
+@click.option("--secondary-seq", "secondary_bases", is_flag=True, help="Give secondary records their bases.")
 @click.option("-L", "long_cigar_tag", is_flag=True, help="Move a CIGAR of over 65,535 operations to the CG tag.")
 @click.option("--MD", "md", is_flag=True, help="Add the MD tag.")
 @click.option(
@@ -111,9 +175,17 @@ class MapCommand(click.Command):
 @click.option("--eqx", is_flag=True, help="Write = and X for M.")
 @click.option("--sam-hit-only", is_flag=True, help="Leave unmapped reads out of SAM.")
 @click.option("--paf-no-hit", is_flag=True, help="List unmapped reads in PAF.")
-@click.option("-K", "batch_bytes", type=Numbers(1), help="The most input in a batch, if less than the usual 4M to 16M.")
-@click.option("-I", type=Numbers(1), expose_value=False, help="Has no effect: the index is never split.")
-@click.version_option(__version__, "-V", "--version", message="%(version)s")
+@click.option(
+    "-K",
+    "--mb-size",
+    "batch_bytes",
+    type=Numbers(1),
+    help="The most input in a batch, if less than the usual 4M to 16M.",
+)
+@_idle_options
+@click.option(
+    "-V", "--version", is_flag=True, is_eager=True, expose_value=False, callback=_show_version, help="Show the version."
+)
 def map_command(
     reference: Path, reads: tuple[Path, ...], saved_index: Path | None, threads: int, quiet: bool, **given: Any
 ) -> None:
@@ -171,10 +243,11 @@ def _output(given: dict[str, Any]) -> Any:
         sam=sam,
         cigar=given["cigar"] or bool(given["circular"]),
         cs=["none", "short", "long"].index(given["cs"]),
+        qualities=not given["no_qualities"],
         unmapped=not given["sam_hit_only"] if sam else given["paf_no_hit"],
-        **{name: given[name] for name in ("md", "eqx", "soft_clip", "long_cigar_tag")},
+        **{name: given[name] for name in ("md", "eqx", "soft_clip", "long_cigar_tag", "secondary_bases")},
     )
-    command = shlex.join(["seqweft", *_without_threads(sys.argv[1:])])
+    command = shlex.join(["seqweft", "map", *_without_threads(click.get_current_context().meta["words"])])
     return Output(
         given["output"],
         style,
@@ -197,11 +270,16 @@ def _without_threads(words: list[str]) -> list[str]:
 
 
 def _options(given: dict[str, Any], style: Any) -> MapOptions:
-    same = {name: given[name] for name in ("chainer", "model", "secondary_ratio", "max_gap", "match", "mismatch")}
+    if given["for_only"] and given["rev_only"]:
+        raise click.UsageError("--for-only and --rev-only leave no strand to map to")
+    same = {name: given[name] for name in _SAME_AS_OPTIONS}
     pairs = {name: (given[name] * 2)[:2] for name in ("z_drop", "gap_open", "gap_extend") if given[name]}
+    if given["occurrence_bounds"]:
+        pairs["occurrence_bounds"] = (*given["occurrence_bounds"], OCCURRENCE_BOUNDS[1])[:2]
     bandwidths: dict[str, Any] = dict(zip(("bandwidth", "max_shift"), given["bandwidths"] or (), strict=False))
     return MapOptions(
         secondaries=given["secondaries"] * given["secondary"],
+        strands="+" if given["for_only"] else "-" if given["rev_only"] else "+-",
         align=bool(style.sam or style.cigar or style.cs or style.md),
         circular=tuple(name for names in given["circular"] for name in names.split(",")),
         **same | pairs | bandwidths,

@@ -24,6 +24,7 @@ from seqweft.mapping.search import QUERY, Reads
 from seqweft.mapping.seed_graph import SeedGraphs, chain_features, node_counts, seed_graphs
 from seqweft.simulation.errors import PROFILES
 from seqweft.simulation.genomes import STYLES, generate_genome, mutate
+from seqweft.simulation.lookalikes import Lookalikes, allele_database, expansions, haplotypes
 from seqweft.simulation.reads import ReadRecipe, simulate_reads
 
 _TRUSTED_MAPQ = 20
@@ -38,6 +39,21 @@ _GENERATED = [
     ("bacterial", 0.66, 5),
     ("bacterial", 0.33, 0.3),
 ]
+_LENGTHS = [150, 250, 400, 400, 600, 1000, 2500, 6000, 14000]
+_LOOKALIKE_SHARE = 0.1  # reads from references of near-identical sequences, for each read from a genome
+_READS_OF_LOOKALIKES = 1500  # from one such reference
+
+
+class _Sequencer(NamedTuple):
+    preset: str
+    profiles: list[str]
+    lowest_error: float
+    highest_error: float
+
+
+_NOISY = _Sequencer("map-ont", ["paper", "paper", "r9", "clr"], 0.04, 0.2)
+_ACCURATE = _Sequencer("lr:hq", ["paper", "r10", "hifi"], 0.001, 0.04)
+_MODERN_NANOPORE = _Sequencer("map-ont", ["paper", "r10"], 0.003, 0.06)  # with the default preset, as most users run it
 
 
 class Examples(NamedTuple):
@@ -76,15 +92,27 @@ def _truth_table(index: Index, batch: Batch, truth: Mapping[str, list[Placement]
     for read, base in enumerate(batch.offsets[:-1].tolist()):
         for place in truth.get(batch.name(read), []):
             if place.contig:
-                start, end = (
-                    int(index.reference.genome.starts[contigs[place.contig]]) + at for at in (place.start, place.end)
-                )
+                origin = int(index.reference.genome.starts[contigs[place.contig]])
+                start, end = origin + place.start, origin + place.end
                 targets = (MIRROR - end, MIRROR - start) if place.reverse else (start, end)
                 rows.append((base + place.read_start, base + place.read_end, *targets))
     return np.array(sorted(rows))
 
 
-def _label(mapper: Mapper, reads: Reads, queries: Records, truth: Array, rng: np.random.Generator) -> Examples:
+def _strays(targets: Array, positions: Array, truth: Array, by_contig: bool) -> Array:
+    """How far each seed is from where it belongs: from its alignment, or `by_contig` just from the targets' range."""
+    start, end, target_start, target_end = truth[np.searchsorted(truth[:, 0], positions, "right") - 1].T
+    if by_contig:
+        return np.where((positions < end) & (target_start <= targets) & (targets < target_end), 0, np.inf)
+    expected = target_start + (target_end - target_start) * (positions - start) / np.maximum(end - start, 1)
+    # Only an alignment's ends are known, so the margin grows with the distance from them.
+    strays = np.abs(targets - expected) - 0.05 * np.minimum(positions - start, end - positions)
+    return np.where(positions < end, strays, np.inf)
+
+
+def _label(
+    mapper: Mapper, reads: Reads, queries: Records, truth: Array, rng: np.random.Generator, by_contig: bool = False
+) -> Examples:
     """Clear cases teach little, so only a sample of them is kept, with a weight to make up for the rest."""
     found = mapper.search(reads, queries)
     chosen = np.flatnonzero(queries["chain_count"] > 0)
@@ -96,11 +124,7 @@ def _label(mapper: Mapper, reads: Reads, queries: Records, truth: Array, rng: np
     first_runs = found.chains["first_run"][queries["first_chain"][chosen]]
     runs = found.runs[np.arange(counts.sum()) + np.repeat(first_runs - (np.cumsum(counts) - counts), counts)]
     positions = runs["read"] + np.repeat(queries["origin"][chosen], counts)
-    start, end, target_start, target_end = truth[np.searchsorted(truth[:, 0], positions, "right") - 1].T
-    expected = target_start + (target_end - target_start) * (positions - start) / np.maximum(end - start, 1)
-    # Only an alignment's ends are known, so the margin grows with the distance from them.
-    stray = np.abs(runs["target"] - expected) - 0.05 * np.minimum(positions - start, end - positions)
-    stray[positions >= end] = np.inf
+    stray = _strays(runs["target"], positions, truth, by_contig)
     near, nodes = (np.bincount(graphs.owners, weights, len(chosen) * RIVALS) for weights in (stray < 100, None))
     right = (3 * near > nodes).reshape(-1, RIVALS)
 
@@ -139,13 +163,25 @@ def aligned_examples(
 
 
 def simulated_examples(genomes: Sequence[Path], reads: int, rng: np.random.Generator) -> Iterator[Examples]:
-    """From the given genomes and generated ones, over a range of read lengths and error rates."""
+    """From the given genomes, generated ones and near-identical sequences, over a range of lengths and error rates."""
     share = reads // (2 * len(genomes) + len(_GENERATED)) + 1
     for path in genomes:
         yield from _from_genome(read_reference(path), 2 * share, rng)
     for name, gc, scale in _GENERATED:
         genome = generate_genome(max(20_000, int(scale * min(reads, 1_000_000))), replace(STYLES[name], gc=gc), rng)
         yield from _from_genome(reference_of([genome]), share, rng)
+    wanted = int(_LOOKALIKE_SHARE * reads)
+    for done in range(0, wanted, 5 * _READS_OF_LOOKALIKES):
+        count = min(_READS_OF_LOOKALIKES, (wanted - done) // 5 + 1)
+        for style in ("human", "bacterial"):
+            reference = reference_of(haplotypes(generate_genome(300_000, STYLES[style], rng), rng))
+            yield from _from_reference(reference, _any_sequencer(rng), count, rng)
+        for lookalikes in (allele_database(rng), allele_database(rng), expansions(rng)):
+            yield from _from_lookalikes(lookalikes, count, rng)
+
+
+def _any_sequencer(rng: np.random.Generator) -> _Sequencer:
+    return (_NOISY, _ACCURATE, _MODERN_NANOPORE)[rng.integers(3)]
 
 
 def _from_genome(genome: Reference, reads: int, rng: np.random.Generator) -> Iterator[Examples]:
@@ -156,21 +192,47 @@ def _from_genome(genome: Reference, reads: int, rng: np.random.Generator) -> Ite
     stranger = mutate(codes[cut : 30 * cut] & 3, 0.6, rng)
     foreign = reference_of([codes[:cut], stranger, generate_genome(30 * cut + 1000, STYLES["bacterial"], rng)])
     del codes
-    for preset, part, profiles, lowest, highest in (
-        ("map-ont", 0.8, ["paper", "paper", "r9", "clr"], 0.04, 0.2),
-        ("lr:hq", 0.2, ["paper", "r10", "hifi"], 0.001, 0.04),
-    ):
-        index = build_index(reference, PRESETS[preset])
-        mapper, contigs = _mapper(index)
-        left = int(part * reads)
-        while left > 0:
-            length = int(rng.choice([150, 250, 400, 400, 600, 1000, 2500, 6000, 14000]))
-            errors = replace(PROFILES[rng.choice(profiles)], rate=rng.uniform(lowest, highest))
-            count = min(left, max(5, int(min(reads / 40, 1500) * min(1, 600 / length) ** 0.7)))
-            recipe = ReadRecipe(count, length, errors, 0.3, junk=0.01, chimeric=0.01, foreign=0.06)
-            for batch, places in simulate_reads(reference, recipe, rng, foreign):
-                truth: dict[str, list[Placement]] = {}
-                for place in places:
-                    truth.setdefault(place.read, []).append(place)
-                yield _label(mapper, *prepare(batch), _truth_table(index, batch, truth, contigs), rng)
-            left -= count
+    for sequencer, part in ((_NOISY, 0.7), (_ACCURATE, 0.2), (_MODERN_NANOPORE, 0.1)):
+        yield from _from_reference(reference, sequencer, int(part * reads), rng, foreign)
+
+
+def _sequence(
+    source: Reference, sequencer: _Sequencer, reads: int, rng: np.random.Generator, foreign: Reference | None = None
+) -> Iterator[tuple[Batch, dict[str, list[Placement]]]]:
+    """Runs of several lengths and error rates. Runs of long reads have fewer."""
+    run_size = min(reads // 25 + 5, 1500)
+    while reads > 0:
+        length = int(rng.choice(_LENGTHS))
+        rate = rng.uniform(sequencer.lowest_error, sequencer.highest_error)
+        errors = replace(PROFILES[rng.choice(sequencer.profiles)], rate=rate)
+        count = min(reads, max(5, int(run_size * min(1, 600 / length) ** 0.7)))
+        recipe = ReadRecipe(count, length, errors, 0.3, junk=0.01, chimeric=0.01, foreign=0.06 if foreign else 0)
+        for batch, places in simulate_reads(source, recipe, rng, foreign):
+            truth: dict[str, list[Placement]] = {}
+            for place in places:
+                truth.setdefault(place.read, []).append(place)
+            yield batch, truth
+        reads -= count
+
+
+def _from_reference(
+    reference: Reference, sequencer: _Sequencer, reads: int, rng: np.random.Generator, foreign: Reference | None = None
+) -> Iterator[Examples]:
+    index = build_index(reference, PRESETS[sequencer.preset])
+    mapper, contigs = _mapper(index)
+    for batch, truth in _sequence(reference, sequencer, reads, rng, foreign):
+        yield _label(mapper, *prepare(batch), _truth_table(index, batch, truth, contigs), rng)
+
+
+def _from_lookalikes(lookalikes: Lookalikes, reads: int, rng: np.random.Generator) -> Iterator[Examples]:
+    """A molecule differs from its contig by more than errors, so a read is right anywhere on that contig."""
+    sequencer = _any_sequencer(rng)
+    index = build_index(reference_of(lookalikes.contigs), PRESETS[sequencer.preset])
+    mapper, contigs = _mapper(index)
+    lengths = dict(zip(contigs, map(len, lookalikes.contigs), strict=True))
+    for batch, truth in _sequence(reference_of(lookalikes.molecules), sequencer, reads, rng):
+        on_contigs = {
+            read: [place._replace(start=0, end=lengths.get(place.contig, 0)) for place in places]
+            for read, places in truth.items()
+        }
+        yield _label(mapper, *prepare(batch), _truth_table(index, batch, on_contigs, contigs), rng, by_contig=True)

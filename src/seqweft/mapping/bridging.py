@@ -9,6 +9,7 @@ from seqweft.core.jit import Array, Record, inline, routine
 
 _SHORTEST_COLLAPSE = 50  # bases
 _LOST_DROP = 20  # matches' worth of score; after such a fall a narrow band may have left the best path
+_UNRELATED_SLOPE = 0.125  # of a match, for each base; the score falls twice as fast over unrelated sequence
 _UNRELATED_DROP = 4  # an inversion is looked for where the score falls by this part of the inversion's Z-drop
 
 
@@ -56,7 +57,8 @@ def _margin(task: Task, settings: AlignSettings) -> int:
 def _is_inverted(drop: cigar.Drop, pair: Pair, band: Band, settings: AlignSettings) -> bool:
     query_length = drop.query_end - drop.query_start
     target_length = drop.target_end - drop.target_start
-    if min(query_length, target_length) < _SHORTEST_COLLAPSE:
+    shorter = min(query_length, target_length)
+    if shorter < _SHORTEST_COLLAPSE or drop.depth < _UNRELATED_SLOPE * settings.scoring.match * shorter:
         return False
     task = Task(drop.query_start, query_length, drop.target_start, target_length)
     inverted = banded.align_ends(band, pair, task, settings.scoring, 2 * _margin(task, settings), True)

@@ -155,7 +155,7 @@ def _chain_copies(
 def _find_leader(
     query: Record, places: Records, table: Table, starts: Array, settings: Settings, space: Workspace
 ) -> int:
-    """Chains the copies at the places, and traces the one that scores best. Returns its rank, or -1 if there is none."""
+    """Chains the copies at the places, and traces the one that scores best. Returns its rank, or -1 for none."""
     scratch = space.search.chaining
     count = _chain_copies(query, places, table, starts, settings, space)
     if not count:

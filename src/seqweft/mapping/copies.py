@@ -215,7 +215,7 @@ def compare_copies(
     work[0] = tally.compared = tally.finalists = tally.best = tally.left_out = 0
     for place in known:
         _compare_copy(place.position, place.target, query.salt, most, seen, given, copies)
-    tally.credit = _FIRST_CREDIT + _CREDIT_PER_BASE * query.length
+    tally.credit = _FIRST_CREDIT + _CREDIT_PER_BASE * copies.tiles.leader_score[0]
     for index in shared:
         seed = space.seeds[index]
         occurrences = seed.occurrences

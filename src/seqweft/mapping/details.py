@@ -17,6 +17,7 @@ LINE_ROOM = 500  # bytes for all of a line but its names, bases and alignment
 SHORT_CS, LONG_CS = 1, 2
 _KIND_LETTERS = np.frombuffer(cigar.KINDS.encode(), np.uint8)
 _LOWER_CASE = 32
+_ZERO = ord("0")
 
 
 class Style(NamedTuple):
@@ -96,7 +97,16 @@ def put_operation(out: Array, at: int, kind: int, length: int) -> int:
 def put_cigar(out: Array, at: int, operations: Array) -> int:
     for operation in operations:
         kind, length = split(operation)
-        at = put_operation(out, at, kind, length)
+        if length >= 100:
+            at = put_operation(out, at, kind, length)
+            continue
+        # Most are short, and whether they have a second digit is a toss-up, so this has no branch.
+        tens = np.uint64(length) // np.uint64(10)
+        out[np.uint64(at)] = _ZERO + wide(tens)
+        at += length >= 10
+        out[np.uint64(at)] = _ZERO + length - 10 * wide(tens)
+        out[np.uint64(at + 1)] = _KIND_LETTERS[np.uint64(kind)]
+        at += 2
     return at
 
 

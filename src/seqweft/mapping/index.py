@@ -47,12 +47,22 @@ class Index:
     table: Table
     preset: Preset
 
+    def __setstate__(self, fields: dict) -> None:
+        """Unpickled arrays are writable, for which every kernel would be compiled anew."""
+        self.__dict__.update(fields)
+        for array in (*self.reference.genome, *self.reference[1:], self.table.entries, self.table.buckets):
+            frozen(array)
+
     def save(self, path: Path) -> None:
         table, reference = self.table, self.reference
         facts = {"version": FORMAT_VERSION, "writer": f"seqweft {__version__}", "preset": self.preset.name}
         seeding = {"k": table.k, "window": table.window, "bucket_shift": table.bucket_shift}
         contigs = reference.genome._asdict() | {name: getattr(reference, name) for name in Reference._fields[1:]}
         save_arrays(path, MAGIC, facts | seeding, contigs | {"buckets": table.buckets, "entries": table.entries})
+
+
+def is_saved_index(path: Path) -> bool:
+    return has_magic(path, MAGIC)
 
 
 def open_index(
@@ -63,7 +73,7 @@ def open_index(
     _check_seeding(k, window)
     if has_magic(path, b"MMI\2"):
         raise SeqweftError(f"{path}: is a minimap2 (.mmi) index; give the FASTA, or index that with `seqweft map -d`")
-    if not has_magic(path, MAGIC):
+    if not is_saved_index(path):
         return build_index(read_reference(path, threads), chosen, k, window, threads)
     with naming_nonsense(path):
         index = _load(path, threads)

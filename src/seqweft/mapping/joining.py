@@ -232,9 +232,12 @@ def join_pieces(scratch: ChainScratch, count: int, k: int, starts: Array, gaps: 
     keys = scratch.keys
     _pair_flanks(pieces, k, starts, gaps, keys)
     _link_pieces(pieces, starts, gaps, keys)
+    linked = False
     for index in range(count):
         keys[index] = descending_key(pieces[index].total, 0, index)
-    sort_keys(keys, count)
+        linked |= pieces[index].previous >= 0
+    if linked:  # or else no two chains compete for a piece
+        sort_keys(keys, count)
     found = 0
     for key in keys[:count]:
         if not pieces[index_of(key)].used:

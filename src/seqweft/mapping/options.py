@@ -6,6 +6,9 @@ from pathlib import Path
 from seqweft.errors import SeqweftError
 from seqweft.mapping.presets import CHAINERS
 
+# minimap2's defaults, for whichever of `frequent_seeds` and `occurrence_bounds` is not given.
+FREQUENT_SHARE = 0.0002
+OCCURRENCE_BOUNDS = (10, 1_000_000)
 _LARGEST_SCORE = 127  # 32 antidiagonals of such steps stay within 16 bits
 
 
@@ -52,7 +55,7 @@ class MapOptions:
             "a bandwidth or the longest gap": ([self.bandwidth, self.max_shift, self.max_gap], 1, 100_000_000),
             "a Z-drop": (self.z_drop, 0, 100_000_000),
             "the mask level": ([self.mask_level], 0, 1),
-            "a least score or number of seeds": (
+            "a least score or count": (
                 [self.least_seeds, self.least_chain_score, self.least_score],
                 0,
                 2**31,

@@ -96,7 +96,7 @@ def paper_graph(seeds: Records, weights: Array, read_length: int, genome_length:
     graph = PaperGraph(
         np.empty((len(seeds), NODE_FEATURES), np.float32),
         np.empty((len(seeds), NEIGHBOURS), np.int64),
-        np.zeros((len(seeds), NEIGHBOURS, EDGE_FEATURES), np.float32),
+        np.zeros((len(seeds), NEIGHBOURS, len(EDGE_FEATURES)), np.float32),
         np.zeros(len(seeds), np.int64),
     )
     _describe(seeds, weights, read_length, genome_length, graph)

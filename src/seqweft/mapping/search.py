@@ -6,8 +6,8 @@ first that leaves no doubt:
 1. The rare ones among a sparse sample of its minimizers, which settles most reads.
 2. If the chain stops short of the query's ends, all minimizers there too.
 3. All minimizers, and more of the frequent ones.
-4. If it is short and has only lone seeds, all its k-mers: an error may have made a neighbour of the reference's
-   minimizer rank lower in the read.
+4. If it is short and noisy, and has only lone seeds, all its k-mers: an error may have made a neighbour of the
+   reference's minimizer rank lower in the read.
 """
 
 from typing import NamedTuple
@@ -296,7 +296,8 @@ def find_chains(
     if rank_limit < ALL_RANKS or query.skipped:
         count = _chain_seeds(query, _large_budget(query), table, starts, settings, space)
     weak = count == 0 or ranked(space.chaining, 0).rarity < 3 * k
-    if weak and query.length < _SHORT_QUERY:
+    noisy = 2 * query.seeds < query.minimizers
+    if weak and noisy and query.length < _SHORT_QUERY:
         query.window = 1
         query.minimizers = 0
         _add_minimizers(query, 0, query.length, ALL_RANKS, reads, k, space)

@@ -7,14 +7,10 @@ from seqweft.mapping.candidates import RIVALS
 from seqweft.mapping.hits import Reporting
 from seqweft.mapping.index import Index, occurrences_of_commonest
 from seqweft.mapping.joining import Gaps
-from seqweft.mapping.options import MapOptions
+from seqweft.mapping.options import FREQUENT_SHARE, OCCURRENCE_BOUNDS, MapOptions
 from seqweft.mapping.presets import Preset
 from seqweft.mapping.search import Settings
 from seqweft.mapping.seeding import FORWARD, REVERSE
-
-# minimap2's defaults, for whichever of -f and -U is not given.
-_FREQUENT_SHARE = 0.0002
-_OCCURRENCE_BOUNDS = (10, 1_000_000)
 
 
 def _most_occurrences(index: Index, options: MapOptions) -> int:
@@ -24,8 +20,8 @@ def _most_occurrences(index: Index, options: MapOptions) -> int:
         return 0
     if share and share >= 1:
         return round(share)
-    lowest, highest = options.occurrence_bounds or _OCCURRENCE_BOUNDS
-    return max(min(occurrences_of_commonest(index.table, share or _FREQUENT_SHARE), highest), lowest)
+    lowest, highest = options.occurrence_bounds or OCCURRENCE_BOUNDS
+    return max(min(occurrences_of_commonest(index.table, share or FREQUENT_SHARE), highest), lowest)
 
 
 def search_settings(index: Index, options: MapOptions) -> Settings:
