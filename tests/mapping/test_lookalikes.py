@@ -46,7 +46,7 @@ def family_tree(gene, count, rng):
 @numba.njit
 def outscores_leader(tiles, given, runs, position, target):
     lay_track(tiles, given, runs)
-    return follow_track(tiles, given, position, target)
+    return follow_track(tiles, given, position, target).ahead
 
 
 @pytest.mark.parametrize("seed", range(12))

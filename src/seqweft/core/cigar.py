@@ -37,6 +37,7 @@ class Summary(NamedTuple):
     matches: int
     columns: int
     unknown: int  # columns with an N, those of gaps too
+    gaps: int
     divergence: float  # with each gap counted once
 
 
@@ -114,7 +115,7 @@ def columns_score(scoring: Scoring, length: int, differing: int, unknown: int) -
 
 @routine
 def summarize(operations: Array, pair: Pair, query: int, target: int, scoring: Scoring) -> Summary:
-    score = matches = columns = unknown = events = 0
+    score = matches = columns = unknown = events = gaps = 0
     running = best = 0.0
     for operation in operations:
         kind, length = split(operation)
@@ -125,13 +126,15 @@ def summarize(operations: Array, pair: Pair, query: int, target: int, scoring: S
             score, running = score + gain, running + gain
             matches, unknown, events = matches + length - differing - unsure, unknown + unsure, events + differing
         else:
-            score, events = score - gap_cost(scoring, length), events + 1
+            score -= gap_cost(scoring, length)
+            events += 1
+            gaps += 1
             running -= scoring.open + scoring.extend * (1.0 if length == 1 else math.log2(1 + length))
             bases, start = (pair.query, query) if kind == INSERTION else (pair.target, target)
             unknown += count_differences(Pair(bases, bases), start, start, length)[1]
         running, best = max(running, 0), max(best, running)
         query, target = query + length * (kind != DELETION), target + length * (kind != INSERTION)
-    return Summary(score, int(best + 0.5), matches, columns, unknown, events / max(matches + events, 1))
+    return Summary(score, int(best + 0.5), matches, columns, unknown, gaps, events / max(matches + events, 1))
 
 
 @routine

@@ -126,6 +126,7 @@ def _record(hit: Record, frame: Frame, piece: Piece, pair: Pair, scoring: Scorin
     added.segment_score = summary.segment_score
     added.matches = summary.matches
     added.columns = summary.columns
+    added.gaps = summary.gaps
     added.unknown = summary.unknown
     added.divergence = summary.divergence
     out.filled[0] += 1

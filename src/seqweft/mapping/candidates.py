@@ -4,7 +4,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from seqweft.core.jit import Array, Record, Records, inline, kernel, routine
+from seqweft.core.jit import Array, Record, Records, inline, kernel, routine, wide
 from seqweft.core.probes import Probes
 from seqweft.core.sorting import sort_keys
 from seqweft.mapping.chaining import CHAIN, RUN, ChainScratch, trace_runs
@@ -28,7 +28,7 @@ from seqweft.mapping.search import (
     ranked,
     same_place,
 )
-from seqweft.mapping.tiles import Sequences, guide_by_runs, lay_track
+from seqweft.mapping.tiles import Sequences, guide_by_runs
 
 RIVALS = 8  # candidates that a chainer chooses from
 _PROBED_RUNS = 192  # once so many have flanks, only as many chains are weighed as could become candidates
@@ -167,6 +167,15 @@ def _find_leader(
     return leader
 
 
+@inline
+def _add_straight_paths(chain: Record, k: int, places: Records) -> int:
+    """In an array, a long indel may only join two copies. So each end's diagonal is also tried at the other end."""
+    last = chain.read_end - k
+    enter_place(places, 0, last, chain.target_start + last - chain.read_start, 0.0)
+    enter_place(places, 1, wide(chain.read_start), chain.target_end - chain.read_end + chain.read_start, 0.0)
+    return 2
+
+
 @routine
 def _search_copies(
     query: Record, count: int, reads: Reads, table: Table, genome: Genome, settings: Settings, space: Workspace
@@ -175,28 +184,34 @@ def _search_copies(
     scratch = space.search.chaining
     copies = space.copies
     given = Sequences(reads.planes, query.origin, query.length, genome.planes, genome.starts)
+    known = 0
+    if count and ranked(scratch, 0).broken:
+        known = _add_straight_paths(ranked(scratch, 0), table.k, copies.known)
+    leaders = known + min(count, 1)
     for rank in range(count):
         rival = ranked(scratch, rank)
-        enter_place(copies.known, rank, rival.read_start, rival.target_start, 0.0)
-    known = count
+        enter_place(copies.known, known, rival.read_start, rival.target_start, 0.0)
+        known += 1
+    rivals = copies.known[known - count : known]
     guide_by_runs(copies.tiles, query.length, space.runs[runs_of(ranked(scratch, 0))] if count else space.runs[:0])
     leader = 0
     if query.skipped:
-        leader = _find_leader(query, copies.known[: min(count, 1)], table, genome.starts, settings, space)
+        leader = _find_leader(query, copies.known[:leaders], table, genome.starts, settings, space)
     if query.skipped and (leader < 0 or not is_solid(ranked(scratch, leader), table.k)):
         known += screen_places(
-            query, given, table, genome, settings.strands, space.search, space.runs, space.probes, copies.known[count:]
+            query, given, table, genome, settings.strands, space.search, space.runs, space.probes, copies.known[known:]
         )
         leader = _find_leader(query, copies.known[:known], table, genome.starts, settings, space)
     if leader < 0:
         return 0
     runs = space.runs[runs_of(ranked(scratch, leader))]
-    lay_track(copies.tiles, given, runs)
     enter_place(copies.known[known:], 0, runs[0].read, runs[0].target, 0.0)
     places = copies.known[: known + 1]
-    finalists = compare_copies(query, places, settings.candidates, given, table, settings.strands, space.search, copies)
+    finalists = compare_copies(
+        query, runs, places, settings.candidates, given, table, settings.strands, space.search, copies
+    )
     for rank in range(count):
-        copies.finalists[finalists + rank] = copies.known[rank]
+        copies.finalists[finalists + rank] = rivals[rank]
     return _chain_copies(query, copies.finalists[: finalists + count], table, genome.starts, settings, space)
 
 

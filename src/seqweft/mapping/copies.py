@@ -20,12 +20,19 @@ from seqweft.mapping.index import Table
 from seqweft.mapping.ranking import LOTS, draw_lot, mix
 from seqweft.mapping.search import HOMOLOGOUS, SearchScratch, is_on_chain
 from seqweft.mapping.seeding import is_searched, nearest_place, target_of, write_anchor
-from seqweft.mapping.tiles import HOPELESS, TILE, Sequences, Tiles, follow_track
+from seqweft.mapping.tiles import HOPELESS, TILE, Sequences, Tiles, follow_track, lay_track
 
 # Where a copy has a seed, and how good the copy is.
 PLACE = record_type(position=np.int64, target=np.int64, merit=np.float64)
-# The state of a comparison. `best` is the most by which a copy outscores the leader; `left_out` are odds against it.
-_TALLY = record_type(compared=np.int64, finalists=np.int64, best=np.int64, left_out=np.float64, credit=np.int64)
+_TALLY = record_type(
+    leader_score=np.int64,
+    best=np.int64,  # the most by which a copy outscores the leader
+    left_out=np.float64,  # the odds against that copy of those that are no finalists
+    compared=np.int64,
+    finalists=np.int64,
+    work=np.int64,  # in the time of a tile that equals the leader's
+    credit=np.int64,
+)
 _SHARED_SEEDS = 4
 _MOST_COPIES = 1 << 18
 _SAME_COPY = 32  # diagonals
@@ -33,14 +40,15 @@ _VACANT = 1 << 62
 _TRACK_REACH = 8  # diagonals from the track within which a seed is the leader's
 _SEED_REACH = 1000  # and within which a frequent seed may belong to a copy
 _TANDEM = 0.5  # simplicity from which a seed's places are units of a short repeat, not copies
-_MOST_WORK = 1 << 24  # in cached tiles: about a tenth of a second
-# Copies far behind the best are paid for from a credit, and close ones add to it. So a library is searched whole,
-# but a family of old transposons is soon given up.
+_DIFFERING_WORK = 10
+_MOST_WORK = 1 << 25  # about a tenth of a second
+# Work on copies unlike the best is paid for from a credit, and near-identical copies add to it. So a library is
+# searched whole, but a family of old transposons is soon given up.
 _FIRST_CREDIT = 2000
 _CREDIT_PER_BASE = 4
-_CREDIT_PER_COPY = 100
+_CREDIT_PER_COPY = 2000
 _CONTENDING = 4 * BASES_PER_EDIT  # tiles may be off by an edit or two
-_WORK_PER_ANCHOR = 32  # in a read's own count of work, so that it may hold several genes of many alleles
+_WORK_PER_ANCHOR = 64  # in a read's own count of work, so that it may hold several genes of many alleles
 _LOG_ODDS_OF_EDIT = 2.5  # for the sum over the copies left out; the chainers calibrate it
 
 
@@ -171,12 +179,13 @@ def _compare_copy(
         return
     tally = copies.tally[0]
     tally.compared += 1
-    work_before = copies.tiles.work[0]
-    ahead = follow_track(copies.tiles, given, position, target)
-    if ahead < tally.best - HOPELESS:
-        tally.credit -= copies.tiles.work[0] - work_before
-    else:
+    ahead, tiles, differing = follow_track(copies.tiles, given, position, target)
+    work = tiles + _DIFFERING_WORK * differing
+    tally.work += work
+    if ahead >= tally.best - HOPELESS and 3 * differing <= 2 * tiles:
         tally.credit += _CREDIT_PER_COPY
+    else:
+        tally.credit -= work
     if ahead < -HOPELESS:
         return
     if ahead > tally.best:
@@ -191,6 +200,7 @@ def _compare_copy(
 @routine
 def compare_copies(
     query: Record,
+    leader: Records,
     known: Records,
     most: int,
     given: Sequences,
@@ -199,10 +209,11 @@ def compare_copies(
     space: SearchScratch,
     copies: CopyScratch,
 ) -> int:
-    """Compares the `known` places, and all that share a seed with the leader, whose track must be laid.
+    """Compares the `known` places, and all that share a seed with the leader, whose runs are given.
 
     Returns the number of finalists, at `most` so many, and tells the query about the rest.
     """
+    copies.tally[0].leader_score = lay_track(copies.tiles, given, leader)
     shared = copies.shared[: _choose_shared_seeds(query, given, table, space, copies)]
     places = len(known)
     for index in shared:
@@ -210,25 +221,24 @@ def compare_copies(
     seen = copies.seen[: 4 << rough_log2(min(places, _MOST_COPIES))]
     for slot in range(len(seen)):
         seen[slot] = _VACANT
-    work = copies.tiles.work
     tally = copies.tally[0]
-    work[0] = tally.compared = tally.finalists = tally.best = tally.left_out = 0
+    tally.work = tally.compared = tally.finalists = tally.best = tally.left_out = 0
     for place in known:
         _compare_copy(place.position, place.target, query.salt, most, seen, given, copies)
-    tally.credit = _FIRST_CREDIT + _CREDIT_PER_BASE * copies.tiles.leader_score[0]
+    tally.credit = _FIRST_CREDIT + _CREDIT_PER_BASE * tally.leader_score
     for index in shared:
         seed = space.seeds[index]
         occurrences = seed.occurrences
         start = draw_lot(0, query.salt) * occurrences // LOTS  # so that giving up favours no copy
         for place in range(start, start + occurrences):
-            if tally.credit < 0 or work[0] > _MOST_WORK or tally.compared >= _MOST_COPIES:
+            if tally.credit < 0 or tally.work > _MOST_WORK or tally.compared >= _MOST_COPIES:
                 break
             target = target_of(table, seed, place - occurrences * (place >= occurrences), given.starts[-1])
             if is_searched(target, strands):
                 _compare_copy(seed.position, target, query.salt, most, seen, given, copies)
         else:
             query.copies_searched += 1 / _SHARED_SEEDS
-    query.work += work[0] // _WORK_PER_ANCHOR
+    query.work += tally.work // _WORK_PER_ANCHOR
     query.copies_left_out = tally.left_out
     return tally.finalists
 
@@ -237,7 +247,7 @@ def compare_copies(
 def is_contender(chain: Record, copies: CopyScratch) -> bool:
     """After `compare_copies`: whether a chain is on a copy that is clearly homologous, and might be the best."""
     tally = copies.tally[0]
-    if copies.tiles.leader_score[0] + tally.best < HOMOLOGOUS:
+    if tally.leader_score + tally.best < HOMOLOGOUS:
         return False
     for place in copies.finalists[: tally.finalists]:
         if place.merit >= tally.best - _CONTENDING and is_on_chain(chain, place.position, place.target):

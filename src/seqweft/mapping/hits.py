@@ -42,6 +42,7 @@ HIT = record_type(
     operation_count=np.int64,
     alignment_score=np.int64,
     segment_score=np.int64,  # of its best stretch, with gaps at a logarithmic cost
+    gaps=np.int64,
     unknown=np.int64,  # columns with an N
 )
 TOP_MAPQ = 60
@@ -76,7 +77,8 @@ def _passes_filters(chain: Record, reporting: Reporting) -> bool:
 @inline
 def _is_homologous(query: Record, best: Record, decision: Record, whole: bool) -> bool:
     likely = decision.anywhere >= (_LIKELY_READ if whole else _LIKELY_LEFTOVER)
-    return query.sure or best.evidence >= HOMOLOGOUS or likely
+    compared = best.edits >= 0  # edits are counted only where the bases clearly match
+    return query.sure or best.evidence >= HOMOLOGOUS or compared or likely
 
 
 @inline

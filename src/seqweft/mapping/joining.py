@@ -20,7 +20,8 @@ _OUTSCORED = 1.5  # a piece with this much more score is no mere second haplotyp
 _FREE_OVERLAP = 500  # pieces that overlap by more must each reach out of the overlap, unlike the turns of a concatemer
 _REACH = 100  # bases by which they must
 _JOIN_TRIES = 48
-_MOVED_SEGMENT = 400  # bases; in place of the reference's own, so many from elsewhere get a record of their own
+_MOVED_RARITY = 45  # more than a repeat gives whose own copy has no seed
+_MOVED_SEGMENT = 100  # bases; in place of the reference's own, so many from elsewhere get a record of their own
 _INSIDE = 0.8  # of a span
 
 
@@ -165,19 +166,15 @@ def _link_pieces(pieces: Records, starts: Array, gaps: Gaps, keys: Array) -> Non
 
 @routine
 def _is_replaced(pieces: Records, before: Record, after: Record) -> bool:
-    """Whether the read between two pieces belongs somewhere else, and stands in place of the reference's bases."""
-    gap = after.read_start - before.read_end
-    if gap < _MOVED_SEGMENT or after.after_insertion:
-        return False
+    """Whether some of the read between two pieces belongs elsewhere, and stands in place of the reference's bases."""
     step, inserted = _gaps(before, after)
-    if inserted > LINK_SHIFT and step <= _FLANK_GAP:
+    if after.read_start - before.read_end < _MOVED_SEGMENT or (inserted > LINK_SHIFT and step <= _FLANK_GAP):
         return False
     density = min(before.score / _span(before), after.score / _span(after))
     for piece in pieces:
-        fills = overlap(piece, before.read_end, after.read_start) >= max(
-            _MOVED_SEGMENT, 0.6 * gap, _INSIDE * _span(piece)
-        )
-        if fills and piece.rarity > max(45, 0.5 * density * _span(piece)):
+        inside = overlap(piece, before.read_end, after.read_start) >= max(_MOVED_SEGMENT, _INSIDE * _span(piece))
+        elsewhere = not before.target_start <= piece.target_start < after.target_end
+        if inside and elsewhere and piece.rarity > max(_MOVED_RARITY, density / 2 * _span(piece)):
             return True
     return False
 
@@ -218,7 +215,8 @@ def _without_insertions(chains: Records, pieces: Records) -> int:
         start = pieces[after.previous].read_end
         kept = 0
         for chain in chains[:count]:
-            if overlap(chain, start, after.read_start) < _INSIDE * _span(chain):
+            spans_it = chain.read_start <= start - LEAST_FLANK and chain.read_end >= after.read_start + LEAST_FLANK
+            if spans_it or overlap(chain, start, after.read_start) < _INSIDE * _span(chain):
                 chains[kept] = chain
                 kept += 1
         count = kept

@@ -16,6 +16,8 @@ from seqweft.mapping.tiles import Sequences
 MOST_PICKED = 12
 _MOST_SCREENED = 3000  # places; each takes about a tenth of a microsecond
 _SCREENED_PER_BASE = 8
+_LONG_QUERY = 1500  # bases; if its own copy were there, it would have a chain, so a sample is screened for others
+_SCREENED_IF_LONG = 400
 _SAMPLED = 16  # places of a seed that has too many to screen all
 
 
@@ -30,7 +32,7 @@ def _list_places(
         totals[level] = 0
     for seed in seeds:
         totals[occurrence_class(seed.occurrences)] += seed.occurrences * seed.skipped
-    budget = min(_SCREENED_PER_BASE * query.length, _MOST_SCREENED)
+    budget = min(_SCREENED_PER_BASE * query.length, _MOST_SCREENED if query.length < _LONG_QUERY else _SCREENED_IF_LONG)
     cut = first_class_over(totals, budget)[0]
     sampled = max(min(_SAMPLED, budget // query.skipped), 1)
     count = 0

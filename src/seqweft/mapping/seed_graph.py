@@ -53,6 +53,8 @@ CHAIN_FEATURES = (
     *_FIRST_CHAIN_FEATURES,
     "edit_log_odds",
     "log_copies_left_out",
+    "varied_extra_edits",  # outside short tandem repeats, whose lengths differ in any sample
+    "varied_outscored",  # likewise, whether the candidate is too far behind to count
     "copies_searched",  # whether or not edits were counted
 )
 NODE_FEATURES = (
@@ -80,6 +82,7 @@ _CHAIN_ROW, _NODE_ROW, _EDGE_ROW = (record_type(**dict.fromkeys(names, np.float3
 EDITS_COUNTED = CHAIN_FEATURES.index("edits_counted")
 NEIGHBOURS = 2  # the run before and the run after
 _MOST_EXTRA_EDITS = 12
+_VARIED = 0.9  # the feature `simplicity` is under it for nearly all chains outside short tandem repeats
 
 
 class SeedGraphs(NamedTuple):
@@ -155,7 +158,7 @@ def _describe_query(query: Record, k: int, reference_size: int, out: Record) -> 
 
 
 @inline
-def _describe_edits(query: Record, chain: Record, best: Record, out: Record) -> None:
+def _describe_edits(query: Record, chain: Record, best: Record, varied: bool, out: Record) -> None:
     """The first candidate has the fewest."""
     extra = min(chain.edits - best.edits, _MOST_EXTRA_EDITS) if chain.edits >= 0 else _MOST_EXTRA_EDITS
     span = best.read_end - best.read_start
@@ -165,6 +168,8 @@ def _describe_edits(query: Record, chain: Record, best: Record, out: Record) -> 
     out.log_extra_edits = _log(extra)
     out.edit_rate = min(10 * best.edits / query.length, 3)
     out.edit_log_odds = min(extra, 4) * math.log(span / (edits_in_span + 1)) / 8
+    out.varied_extra_edits = varied * extra / 3
+    out.varied_outscored = varied * (extra == _MOST_EXTRA_EDITS)
     out.log_copies_left_out = _log(1000 * query.copies_left_out) / 4
 
 
@@ -178,7 +183,7 @@ def _describe_chains(found: Candidates, chosen: Array, read_planes: Array, k: in
             _describe_chain(query, chain, best, found.runs[runs_of(chain)], read_planes, out[row, rank])
             _describe_query(query, k, size, out[row, rank])
             if best.edits >= 0:
-                _describe_edits(query, chain, best, out[row, rank])
+                _describe_edits(query, chain, best, out[row, 0].simplicity < _VARIED, out[row, rank])
 
 
 def _as_columns(rows: Records) -> Array:

@@ -50,7 +50,7 @@ def _known_length(words: Array, read: Array, start: int, most: int, step: int) -
         if poor > 1:
             break
         if not poor:
-            length = most if most - done < 3 * _BLOCK // 2 else done + size
+            length = most if most - done <= 3 * _BLOCK // 2 else done + size
     return length
 
 
@@ -70,7 +70,7 @@ def tandem_around(read: Array, query_start: int, query_end: int, chain: Record, 
     """The stretch of the query that repeats what the chain covers, or an empty one if the chain stands for itself."""
     start = query_start + chain.read_start
     end = query_start + chain.read_end
-    span = end - start
+    span = min(end - start, chain.target_end - chain.target_start)
     if span > _LONGEST_TRACT or 2 * span > len(read):
         return 0, 0
     widening = max(2 * _BLOCK - span, 0) // 2

@@ -1,7 +1,7 @@
 """Scores a copy against a query in tiles of 24 bases, and does the work only where it differs from copies seen before.
 
 One copy, the leader, lays a track: the diagonal on which each tile lies. Another copy follows that track at an offset.
-Where its bases equal the leader's, or any earlier copy's, the tile's result is in a cache.
+Where its bases equal the leader's, so does the tile's result; where they equal an earlier copy's, that is in a cache.
 """
 
 from typing import NamedTuple
@@ -9,33 +9,44 @@ from typing import NamedTuple
 import numpy as np
 
 from seqweft.core.distance import advance_word
-from seqweft.core.jit import Array, Record, Records, inline, record_type, routine
+from seqweft.core.jit import Array, Record, Records, inline, record_type, routine, wide
 from seqweft.core.sequences import bases_from
 from seqweft.mapping.edits import BASES_PER_EDIT
 from seqweft.mapping.ranking import mix
 from seqweft.mapping.reference import contig_bounds, target_bases
 
 TILE = 24
-# A diagonal is a target less a position in the query. A tile is looked for about `centre`, and ends on `end`.
-TRACK = record_type(centre=np.int64, end=np.int64, gain=np.int32, chained=np.bool_)
+# For each tile, the diagonal about which it was looked for on the leader, and `Scored` there. A diagonal is a target
+# less a position in the query. `chained` tiles lie within the leader's chain.
+TRACK = record_type(centre=np.int64, end=np.int64, bases=np.int64, gain=np.int32, whole=np.bool_, chained=np.bool_)
 _MEMO = record_type(query=np.int64, target=np.int64, edits=np.int32, end=np.int32)
 _MEMO_BITS = 13
 _PLAY = 4  # target bases on either side of a tile, which makes 32
 _JUMP = 2  # a track that moves by more diagonals may be following an indel that only the leader has
 _BARREN_TILES = 4  # in a row, after which the likeness is over
 HOPELESS = 8 * BASES_PER_EDIT  # a copy so far behind the leader is given up
-_MISS_WORK = 10  # the time of a tile that is not in the cache, in those that are
 
 
 class Tiles(NamedTuple):
     track: Records
     memos: Records  # results by the bases alone, so they hold for any query
-    leader_score: Array  # one number
-    work: Array  # one number: a running count of the time spent
 
     @classmethod
     def create(cls, length: int) -> "Tiles":
-        return cls(np.empty(length // TILE + 1, TRACK), np.zeros(1 << _MEMO_BITS, _MEMO), *np.zeros((2, 1), np.int64))
+        return cls(np.empty(length // TILE + 1, TRACK), np.zeros(1 << _MEMO_BITS, _MEMO))
+
+
+class Scored(NamedTuple):
+    gain: int  # what a tile adds to a copy's score
+    end: int  # the diagonal that it ends on
+    bases: int  # of its window on the copy, as two planes
+    whole: bool  # neither sequence ends there
+
+
+class Comparison(NamedTuple):
+    ahead: int  # by how much the copy outscores the leader
+    tiles: int
+    differing_tiles: int
 
 
 class Sequences(NamedTuple):
@@ -64,29 +75,31 @@ def _align_tile(memo: Record) -> None:
 
 
 @inline
-def _score_tile(tiles: Tiles, given: Sequences, tile: int, centre: int, low: int, high: int) -> tuple[int, int]:
-    """What a tile adds to the score of a copy in the contig from `low` to `high`, and the diagonal that it ends on."""
+def _score_tile(tiles: Tiles, given: Sequences, tile: int, centre: int, low: int, high: int) -> Scored:
+    """For a copy in the contig from `low` to `high`."""
     start = max(tile * TILE, low - centre)
     rows = min(tile * TILE + TILE, given.length, high - centre) - start
     if rows <= 0:
-        return 0, centre
+        return Scored(0, centre, 0, False)
     window = max(start + centre - _PLAY, low)
     columns = min(start + centre + rows + _PLAY, high) - window
-    read_low, read_high = bases_from(given.read_planes, given.origin + start)
     target_low, target_high = target_bases(given.planes, window, False)
-    row_mask = (1 << rows) - 1
     column_mask = (1 << columns) - 1
-    query = read_low & row_mask | (read_high & row_mask) << TILE | (columns << 8 | rows) << 2 * TILE
     target = target_low & column_mask | (target_high & column_mask) << 32
+    whole = columns == TILE + 2 * _PLAY
+    leader = tiles.track[np.uint64(tile)]
+    if whole and leader.whole and target == leader.bases:
+        return Scored(wide(leader.gain), centre + leader.end - leader.centre, target, True)
+    read_low, read_high = bases_from(given.read_planes, given.origin + start)
+    row_mask = (1 << rows) - 1
+    query = read_low & row_mask | (read_high & row_mask) << TILE | (columns << 8 | rows) << 2 * TILE
     memo = tiles.memos[np.uint64(mix(query, target)) >> np.uint64(64 - _MEMO_BITS)]
-    tiles.work[0] += 1
     if memo.query != query or memo.target != target:
         memo.query = query
         memo.target = target
         _align_tile(memo)
-        tiles.work[0] += _MISS_WORK
-    gain = rows - BASES_PER_EDIT * memo.edits
-    return (gain, window + memo.end - start - rows) if gain > 0 else (0, centre)
+    gain = max(rows - BASES_PER_EDIT * memo.edits, 0)
+    return Scored(gain, window + memo.end - start - rows if gain else centre, target, whole)
 
 
 @routine
@@ -101,58 +114,62 @@ def guide_by_runs(tiles: Tiles, length: int, runs: Records) -> None:
 
 
 @routine
-def lay_track(tiles: Tiles, given: Sequences, runs: Records) -> None:
-    """Follows the leader along its runs and beyond them."""
+def lay_track(tiles: Tiles, given: Sequences, runs: Records) -> int:
+    """Follows the leader along its runs and beyond them, and returns its score."""
     guide_by_runs(tiles, given.length, runs)
     low, high = contig_bounds(given.starts, runs[0].target)
     count = given.length // TILE + 1
     first = runs[0].read // TILE
     last = (runs[-1].read + runs[-1].length - 1) // TILE
-    tiles.leader_score[0] = 0
+    score = 0
     for step in (1, -1):
         own = runs[0].target - runs[0].read
         barren = 0
         for tile in range(first + min(step, 0), count if step > 0 else -1, step):
             entry = tiles.track[tile]
             entry.chained = first <= tile <= last
-            entry.centre = entry.centre if entry.chained else own
-            entry.gain, entry.end = 0, entry.centre
-            if barren >= _BARREN_TILES and not entry.chained:
+            entry.centre = entry.end = entry.centre if entry.chained else own
+            entry.gain = 0
+            entry.whole = False
+            if barren >= _BARREN_TILES:
                 continue
             for centre in (entry.centre, own):
-                gain, end = _score_tile(tiles, given, tile, centre, low, high)
-                if gain > entry.gain:
-                    entry.gain, entry.centre, entry.end = gain, centre, end
-            tiles.leader_score[0] += entry.gain
+                scored = _score_tile(tiles, given, tile, centre, low, high)
+                if scored.gain > entry.gain:
+                    entry.centre = centre
+                    entry.gain, entry.end, entry.bases, entry.whole = scored
+            score += entry.gain
             own = entry.end
             barren = 0 if entry.gain or entry.chained else barren + 1
+    return score
 
 
 @inline
-def follow_track(tiles: Tiles, given: Sequences, position: int, target: int) -> int:
-    """By how much the copy that has a seed at this place outscores the leader; if that is hopeless, only so far."""
+def follow_track(tiles: Tiles, given: Sequences, position: int, target: int) -> Comparison:
+    """Compares the copy that has a seed at this place with the leader, to its ends or until it is hopeless."""
     low, high = contig_bounds(given.starts, target)
     count = given.length // TILE + 1
     first = position // TILE
-    ahead = 0
+    ahead = visited = differing = 0
     for step in (1, -1):
         own = target - position
         offset = own - tiles.track[first].centre
         barren = 0
         for tile in range(first + min(step, 0), count if step > 0 else -1, step):
-            entry = tiles.track[tile]
-            gain, end = _score_tile(tiles, given, tile, entry.centre + offset, low, high)
+            entry = tiles.track[np.uint64(tile)]
+            scored = _score_tile(tiles, given, tile, entry.centre + offset, low, high)
             if abs(entry.centre + offset - own) > _JUMP:
-                other_gain, other_end = _score_tile(tiles, given, tile, own, low, high)
-                if other_gain > gain:
-                    gain, end = other_gain, other_end
-            if gain:
-                offset = end - entry.end
-            own = end
-            ahead += gain - entry.gain
-            barren = 0 if gain or entry.gain or entry.chained else barren + 1
+                straight_on = _score_tile(tiles, given, tile, own, low, high)
+                scored = straight_on if straight_on.gain > scored.gain else scored
+            if scored.gain:
+                offset = scored.end - entry.end
+            own = scored.end
+            ahead += scored.gain - entry.gain
+            visited += 1
+            differing += not entry.whole or scored.bases != entry.bases
+            barren = 0 if scored.gain or entry.gain or entry.chained else barren + 1
             if ahead < -HOPELESS:
-                return ahead
+                return Comparison(ahead, visited, differing)
             if barren >= _BARREN_TILES:
                 break
-    return ahead
+    return Comparison(ahead, visited, differing)

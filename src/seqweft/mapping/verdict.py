@@ -4,15 +4,16 @@ import math
 
 import numpy as np
 
-from seqweft.core.cigar import Scoring
+from seqweft.core.cigar import Scoring, gap_cost
 from seqweft.core.jit import Array, Records, kernel, record_type, routine
 from seqweft.mapping.hits import mapping_quality
 
 # The aligned pieces of one chain.
-_GROUP = record_type(first=np.int64, end=np.int64, best_piece=np.int64, score=np.int64)
+_GROUP = record_type(first=np.int64, end=np.int64, best_piece=np.int64, score=np.int64, gaps=np.int64)
 # A sample differs from the reference too, so a mismatch never says as much as the error rate alone would have it.
 _TEMPERING = 0.6
-_MOST_LOG_ODDS = 3.0
+_MOST_LOG_ODDS = 4.0
+_GAP_LOG_ODDS = 2.0  # copies differ by indels mostly in homopolymers, where reads err most
 
 
 @routine
@@ -24,9 +25,11 @@ def _group_by_chain(pieces: Records, first: int, groups: Records) -> int:
             break
         if index == first or pieces[index].chain != pieces[index - 1].chain:
             groups[count].first, groups[count].best_piece, groups[count].score = index, index, 0
+            groups[count].gaps = 0
             count += 1
         group = groups[count - 1]
         group.end, group.score = index + 1, group.score + pieces[index].segment_score
+        group.gaps += pieces[index].gaps
         if pieces[index].segment_score > pieces[group.best_piece].segment_score:
             group.best_piece = index
     return count
@@ -40,13 +43,14 @@ def _winner(pieces: Records, groups: Records, scoring: Scoring) -> tuple[int, fl
         if groups[index].score > groups[best].score:
             best = index
     rate = max(pieces[groups[best].best_piece].divergence, 1e-4)
-    log_odds = min(_TEMPERING * math.log(3 * max(1 - rate, rate) / rate), _MOST_LOG_ODDS) / (
-        scoring.match + scoring.mismatch
-    )
+    mismatch_log_odds = min(_TEMPERING * math.log(3 * max(1 - rate, rate) / rate), _MOST_LOG_ODDS)
+    log_odds = mismatch_log_odds / (scoring.match + scoring.mismatch)  # for a unit of score
+    gap_refund = max(log_odds * (gap_cost(scoring, 1) + scoring.match / 2) - _GAP_LOG_ODDS, 0)
     mass = odds = 0.0
-    for index in range(len(groups)):
-        mass += pieces[groups[index].first].probability
-        odds += math.exp(log_odds * (groups[index].score - groups[best].score))
+    for group in groups:
+        behind = groups[best].score - group.score
+        mass += pieces[group.first].probability
+        odds += math.exp(min(gap_refund * (group.gaps - groups[best].gaps) - log_odds * behind, 0))
     return best, mass / odds
 
 

@@ -9,6 +9,9 @@ from seqweft.simulation.genomes import mutate, random_bases
 
 _REFERENCE_BASES = 3_000_000  # at most, in a database
 _LOCI = 60
+_FLANK = 6000  # bases
+_LONG_RUN = 7  # bases
+_SLIPS = 0.15  # for each other variant
 
 
 class Lookalikes(NamedTuple):
@@ -20,11 +23,22 @@ def _log_uniform(low: float, high: float, rng: np.random.Generator) -> float:
     return float(np.exp(rng.uniform(np.log(low), np.log(high))))
 
 
+def _slipped(codes: Array, rate: float, rng: np.random.Generator) -> Array:
+    """A copy whose long homopolymers are a base longer or shorter here and there, as in real haplotypes."""
+    runs = np.lib.stride_tricks.sliding_window_view(codes, _LONG_RUN)
+    places = np.flatnonzero((runs == runs[:, :1]).all(axis=1))
+    copies = np.ones(len(codes), np.int64)
+    changed = rng.permutation(places)[: rng.poisson(_SLIPS * rate * len(codes))]
+    copies[changed] = 2 * rng.integers(2, size=len(changed))
+    return np.repeat(codes, copies)
+
+
 def haplotypes(genome: Array, rng: np.random.Generator) -> list[Array]:
     """A diploid, or now and then a dozen strains. Each descends from an earlier one."""
     found = [genome]
     for _ in range(rng.choice([1, 1, 1, 3, 11])):
-        found.append(mutate(found[rng.integers(len(found))], _log_uniform(1e-4, 1e-2, rng), rng))
+        rate = _log_uniform(1e-4, 1e-2, rng)
+        found.append(_slipped(mutate(found[rng.integers(len(found))], rate, rng), rate, rng))
     return found
 
 
@@ -54,7 +68,7 @@ def expansions(rng: np.random.Generator) -> Lookalikes:
     for _ in range(_LOCI):
         unit = units[rng.integers(len(units))]
         tract = int(_log_uniform(40, 1000, rng)) + 2 * len(unit)
-        left, right = (random_bases(2000, 0.41, rng) for _ in range(2))
+        left, right = (random_bases(_FLANK, 0.41, rng) for _ in range(2))
         for sequences, length in zip(found, (tract, tract + int(_log_uniform(100, 4000, rng))), strict=True):
             repeat = np.resize(unit, length // len(unit) * len(unit))
             sequences.append(np.concatenate([left, mutate(repeat, rng.uniform(0, 0.02), rng), right]))
