@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -50,6 +51,19 @@ def plant(genome, rng, moved):
     return "".join([*parts, genome[done:]]), variants
 
 
+def expand(genome, rng):
+    """A sample's genome in which 200 of the reference's tandem repeats have grown by 100 bases to 5 kb."""
+    parts, variants, done = [], [], 0
+    for repeat in re.finditer(r"([ACGT]{2,60}?)\1{3,}", genome):
+        unit = repeat[1]
+        if len(repeat[0]) >= 40 and len(set(unit)) > 1 and repeat.start() > done + 30_000 and len(variants) < len(KINDS):
+            added = unit * int(np.exp(rng.uniform(np.log(100), np.log(5000))) // len(unit))
+            parts += [genome[done : repeat.start()], added]
+            variants.append(Variant("INS", repeat.start(), len(added)))
+            done = repeat.start()
+    return "".join([*parts, genome[done:]]), variants
+
+
 def agrees(call, truth):
     """Truvari's default distances. A duplication may be called as an insertion anywhere in the copied segment.
 
@@ -86,10 +100,10 @@ def score(bam, reference, variants):
     return f"{2 * precision * recall / (precision + recall):.3f} ({precision:.3f}, {recall:.3f})"
 
 
-def compare(preset, profile, moved):
+def compare(preset, profile, name, change):
     with scratch() as folder:
         genome = next(fastx_read(chr20()))[1][40_000_000:50_000_000]
-        changed, variants = plant(genome, np.random.default_rng(1), moved)
+        changed, variants = change(genome, np.random.default_rng(1))
         reference, sample = (
             write_fasta(folder / "ref.fa", {"20": genome}),
             write_fasta(folder / "sample.fa", {"20": changed}),
@@ -100,11 +114,13 @@ def compare(preset, profile, moved):
         theirs = minimap2(preset, "-a", "-t2", reference, reads, out=folder / "peer.sam").wall
         theirs += run("samtools", "sort", "-@1", "--write-index", "-o", peer, folder / "peer.sam").wall
         scores = (score(bam, reference, variants) for bam in (ours, peer))
-        row(profile, "any segment" if moved else "an Alu", *scores, f"{mine:.1f} / {theirs:.1f}")
+        row(profile, name, *scores, f"{mine:.1f} / {theirs:.1f}")
 
 
 if __name__ == "__main__":
-    heading("Reads, 15x", "Half the insertions copy", "F1 (precision, recall)", "minimap2's", "Wall s to a sorted BAM")
-    compare("map-ont", "r9", moved=False)
-    compare("map-hifi", "hifi", moved=False)
-    compare("map-ont", "r9", moved=True)
+    heading("Reads, 15x", "Variants", "F1 (precision, recall)", "minimap2's", "Wall s to a sorted BAM")
+    with_alus, with_segments = (partial(plant, moved=moved) for moved in (False, True))
+    compare("map-ont", "r9", "Half the insertions copy an Alu", with_alus)
+    compare("map-hifi", "hifi", "Half the insertions copy an Alu", with_alus)
+    compare("map-ont", "r9", "Half the insertions copy any segment", with_segments)
+    compare("map-ont", "r10", "Tandem expansions", expand)

@@ -26,6 +26,8 @@ def plain(sequence, k, window, limit):
     for start in range(max(1, len(kmers) - window + 1) if kmers else 0):
         least = min(ranks[start : start + window])
         chosen |= {start + i for i, value in enumerate(ranks[start : start + window]) if value == least < limit}
+    if limit * window <= 0.4 * ALL_RANKS:
+        chosen = {position for position, value in enumerate(ranks) if value < limit}
     for position in sorted(chosen):
         forward, reverse = number(kmers[position]), number(revcomp(kmers[position]))
         key = min(forward, reverse) * 0x2545F4914F6CDD1D % 2**64 >> 26

@@ -18,6 +18,8 @@ LARGEST_K = 28
 LARGEST_WINDOW = 255
 ALL_RANKS = 0xFFFF  # as a rank limit it keeps every minimizer; as a rank it marks a k-mer with an unknown base
 BLOCK = 2048  # positions at a time, so that the scratch arrays stay in the first-level cache
+_LISTED_AT_ONCE = 4
+_SPARSE = 0.4 * ALL_RANKS  # a limit times the window, up to which 97% of the k-mers under it are minimizers
 
 MINIMIZER = record_type(key=np.int64, position=np.int32, reverse=np.int32)
 
@@ -29,11 +31,12 @@ class SketchScratch(NamedTuple):
     reverse: Array
     ranks: Array
     extremes: Array
+    chosen: Array
 
     @classmethod
     def create(cls) -> "SketchScratch":
         size = BLOCK + 4 * LARGEST_WINDOW + 4 * LANES
-        kinds = (np.uint8, np.uint8, np.uint32, np.uint32, np.uint16, np.uint16)
+        kinds = (np.uint8, np.uint8, np.uint32, np.uint32, np.uint16, np.uint16, np.uint16)
         return cls(*(np.zeros(size, kind) for kind in kinds))
 
 
@@ -97,6 +100,27 @@ def _least_ranks(count: int, window: int, scratch: SketchScratch) -> None:
     _slide(extremes, 0, count + window, window, True)
 
 
+@inline
+def _list_chosen(start: int, stop: int, rank_limit: int, extremes: Array, scratch: SketchScratch) -> int:
+    """Lists the minimizers under the limit among the k-mers from `start` to `stop`, and returns their number."""
+    count = 0
+    for offset in range(start, stop, LANES):
+        rank = simd.load(scratch.ranks, offset)
+        chosen = simd.to_bits((rank == simd.load(extremes, offset)) & (rank < rank_limit))
+        chosen &= (1 << min(LANES, stop - offset)) - 1
+        at = count
+        count += simd.count_ones(chosen)
+        # Several at a time, whether or not there are so many: a loop of a steady length is quicker.
+        while True:
+            for _ in range(_LISTED_AT_ONCE):
+                scratch.chosen[np.uint64(at)] = offset + simd.trailing_zeros(chosen)
+                chosen &= chosen - 1
+                at += 1
+            if not chosen:
+                break
+    return count
+
+
 @kernel
 def sketch(
     codes: Array, start: int, end: int, k: int, window: int, rank_limit: int, scratch: SketchScratch, out: Records
@@ -104,29 +128,27 @@ def sketch(
     """Writes the minimizers of `codes[start:end]` whose rank is below the limit, and returns their number.
 
     Positions count from `start`. A k-mer that repeats within a window is kept once, so that short tandem repeats are
-    sampled no more densely than other sequence.
+    sampled no more densely than other sequence. With a low limit, every k-mer under it is taken for a minimizer.
     """
     kmers = end - start - k + 1
     tail = k - min(k, 16)
+    sparse = rank_limit * window <= _SPARSE
+    extremes = scratch.ranks if sparse else scratch.extremes
     found, last_key, last_position = 0, -1, 0
     for block in range(0, kmers, BLOCK):
         low, high = max(0, block - window + 1), min(kmers, block + BLOCK + window - 1)
         _rank_kmers(codes, start + low, high - low, k, scratch)
-        _least_ranks(high - low, min(window, high - low), scratch)
-        stop = min(kmers, block + BLOCK) - low
-        for offset in range(block - low, stop, LANES):
-            rank = simd.load(scratch.ranks, offset)
-            chosen = simd.to_bits((rank == simd.load(scratch.extremes, offset)) & (rank < rank_limit))
-            chosen &= (1 << min(LANES, stop - offset)) - 1
-            while chosen:
-                at = offset + simd.trailing_zeros(chosen)
-                chosen &= chosen - 1
-                forward = wide(scratch.forward[at]) | wide(scratch.forward[at + tail]) << 2 * tail
-                reverse = wide(scratch.reverse[at + tail]) | wide(scratch.reverse[at]) << 2 * tail
-                key = min(forward, reverse) * SCRAMBLE >> 64 - KEY_BITS & (1 << KEY_BITS) - 1
-                if forward != reverse and (key != last_key or low + at - last_position >= window):
-                    last_key, last_position = key, low + at
-                    minimizer = out[found]
-                    minimizer.key, minimizer.position, minimizer.reverse = key, last_position, reverse < forward
-                    found += 1
+        if not sparse:
+            _least_ranks(high - low, min(window, high - low), scratch)
+        chosen = _list_chosen(block - low, min(kmers, block + BLOCK) - low, rank_limit, extremes, scratch)
+        for at in scratch.chosen[:chosen]:
+            further = np.uint64(at + tail)
+            forward = wide(scratch.forward[at]) | wide(scratch.forward[further]) << 2 * tail
+            reverse = wide(scratch.reverse[further]) | wide(scratch.reverse[at]) << 2 * tail
+            key = min(forward, reverse) * SCRAMBLE >> 64 - KEY_BITS & (1 << KEY_BITS) - 1
+            if forward != reverse and (key != last_key or low + at - last_position >= window):
+                last_key, last_position = key, low + at
+                minimizer = out[np.uint64(found)]
+                minimizer.key, minimizer.position, minimizer.reverse = key, last_position, reverse < forward
+                found += 1
     return found

@@ -12,7 +12,7 @@ from seqweft.mapping.copies import CopyScratch, compare_copies, enter_place, is_
 from seqweft.mapping.edits import FRONT_SIZE, count_edits
 from seqweft.mapping.flanks import probe_flanks, weigh_flanks
 from seqweft.mapping.index import Table
-from seqweft.mapping.ranking import descending_key, index_of
+from seqweft.mapping.ranking import descending_key, index_of, sort_ranked
 from seqweft.mapping.reference import Genome
 from seqweft.mapping.screening import screen_places
 from seqweft.mapping.search import (
@@ -99,7 +99,7 @@ def _weigh_chains(
             chain = ranked(scratch, rank)
             chain.evidence += weigh_flanks(runs, chain.first_run, chain.run_count, query.length, genome)
             scratch.keys[rank] = descending_key(chain.evidence, chain.lot, index_of(scratch.keys[rank]))
-        sort_keys(scratch.keys, traced)
+        sort_ranked(scratch.keys, traced)
     return traced, passed_over
 
 

@@ -33,7 +33,9 @@ DECISION = record_type(
 )
 MOST_NODES = 1000  # AGNES's bound: a larger graph goes to plain DP
 _DP_SURE = 1e-3  # at a lower probability of error, `hybrid` does not ask the network
-_DP_HOPELESS = 0.98  # nor at a higher one
+_DP_HOPELESS = 0.02  # nor if the read is less likely than this to be on any candidate
+_LEFTOVER_HOPELESS = 0.5  # which for a leftover must be far likelier to be reported
+_MOST_LOG_ODDS_OF_EDIT = 4.5  # an error at just the base where two copies differ is never rarer
 _CONFIDENT = 0.3  # below this probability for its favourite, the network leaves the choice to DP
 _RECHAIN_TRIES = 8
 _HYBRID, _ALWAYS = map(CHAINERS.index, ("hybrid", "gnn"))
@@ -50,22 +52,17 @@ def dp_weights() -> Array:
 
 
 @inline
-def _share_ties(probabilities: Array, chains: Records) -> None:
-    """Gives the candidates with the fewest edits, which come first, equal probabilities and no less than any other."""
-    tied = counted = 0
-    top = total = 0.0
+def _heed_edits(logits: Array, chains: Records) -> None:
+    """Among the candidates whose edits were counted, makes the first, which has the fewest, the likeliest.
+
+    Ties get equal logits, and no edit says more than it can.
+    """
+    top = logits[0]
     for rank in range(len(chains)):
-        counted += chains[rank].edits >= 0
-        if chains[rank].edits == chains[0].edits:
-            tied += 1
-            total += probabilities[rank]
-    for rank in range(tied, counted):
-        top = max(top, probabilities[rank])
-    for rank in range(tied):
-        probabilities[rank] = total / tied
-    for rank in range(tied, counted):
-        if probabilities[rank] == top and top > probabilities[0]:
-            probabilities[0] = probabilities[rank] = (top + probabilities[0]) / 2
+        top = max(top, logits[rank]) if chains[rank].edits >= 0 else top
+    for rank in range(len(chains)):
+        if chains[rank].edits >= 0:
+            logits[rank] = max(logits[rank], top - _MOST_LOG_ODDS_OF_EDIT * (chains[rank].edits - chains[0].edits))
 
 
 @routine
@@ -74,6 +71,8 @@ def _weigh(decision: Record, logits: Array, chains: Records, least: float) -> No
 
     The likeliest is chosen if it has the `least` probability.
     """
+    if chains[0].edits >= 0:
+        _heed_edits(logits, chains)
     top = 0.0
     for rank in range(len(chains)):
         top = max(top, logits[rank])
@@ -83,11 +82,9 @@ def _weigh(decision: Record, logits: Array, chains: Records, least: float) -> No
     probabilities = decision.probabilities
     for rank in range(len(chains)):
         probabilities[rank] = math.exp(logits[rank] - top) / total
-    if chains[0].edits >= 0:
-        _share_ties(probabilities, chains)
     best = 0
     for rank in range(1, len(chains)):
-        best = rank if probabilities[rank] > probabilities[best] and chains[rank].edits < 0 else best
+        best = rank if probabilities[rank] > probabilities[best] else best
     decision.rank = best if probabilities[best] >= least else decision.rank
     decision.anywhere = 1 - math.exp(-top) / total
     decision.error = 1 - probabilities[decision.rank]
@@ -121,7 +118,8 @@ def _decide_plainly(
             for feature in range(features.shape[2]):
                 logits[rank] += features[row, rank, feature] * own[feature]
         _weigh(decision, logits, found.chains[_rivals_of(query)], 0.0)
-        in_doubt = decision.error > _DP_SURE and decision.anywhere > 1 - _DP_HOPELESS
+        hopeless = decision.anywhere <= (_DP_HOPELESS if query.whole else _LEFTOVER_HOPELESS)
+        in_doubt = decision.error > _DP_SURE and not hopeless
         if node_count(found, query) <= MOST_NODES and (chainer == _ALWAYS or (chainer == _HYBRID and in_doubt)):
             for rank in range(RIVALS):
                 for feature in range(features.shape[2]):

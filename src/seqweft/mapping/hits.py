@@ -12,7 +12,7 @@ import numpy as np
 from seqweft.core.jit import Array, Record, Records, inline, kernel, record_type
 from seqweft.mapping.candidates import RIVALS, Candidates
 from seqweft.mapping.reference import LARGEST_REFERENCE, MIRROR, contig_of
-from seqweft.mapping.search import HOMOLOGOUS
+from seqweft.mapping.search import HOMOLOGOUS, is_solid
 from seqweft.mapping.tandems import tandem_around
 
 HIT = record_type(
@@ -75,8 +75,8 @@ def _passes_filters(chain: Record, reporting: Reporting) -> bool:
 
 
 @inline
-def _is_homologous(query: Record, best: Record, decision: Record, whole: bool) -> bool:
-    likely = decision.anywhere >= (_LIKELY_READ if whole else _LIKELY_LEFTOVER)
+def _is_homologous(query: Record, best: Record, decision: Record) -> bool:
+    likely = decision.anywhere >= (_LIKELY_READ if query.whole else _LIKELY_LEFTOVER)
     compared = best.edits >= 0  # edits are counted only where the bases clearly match
     return query.sure or best.evidence >= HOMOLOGOUS or compared or likely
 
@@ -132,15 +132,14 @@ def collect_hits(
         chosen = query.first_chain + decision.rank
         best = found.chains[chosen]
         read = codes[offsets[query.read] : offsets[query.read + 1]]
-        whole = query.length == len(read)
-        homologous = _is_homologous(query, best, decision, whole)
+        homologous = _is_homologous(query, best, decision)
         if homologous or query.elsewhere >= _PROMISING:
             query.tried_start, query.tried_end = best.read_start, best.read_end
         if not homologous or not _passes_filters(best, reporting):
             continue
         start = query.origin - offsets[query.read]
         repeat_start, repeat_end = tandem_around(read, start, start + query.length, best, words)
-        if repeat_start < repeat_end and not whole:
+        if repeat_start < repeat_end and not (query.whole and is_solid(best, k)):
             query.tried_start, query.tried_end = repeat_start, repeat_end
             continue
         error = 1 if repeat_start < repeat_end else decision.error

@@ -7,9 +7,8 @@ what lies between them in the read gets no chain of its own, however well it mat
 from typing import NamedTuple
 
 from seqweft.core.jit import Array, Record, Records, inline, routine
-from seqweft.core.sorting import sort_keys
 from seqweft.mapping.chaining import LINK_SHIFT, ChainScratch, gap_cost
-from seqweft.mapping.ranking import ascending_key, descending_key, draw_lot, index_of
+from seqweft.mapping.ranking import ascending_key, descending_key, draw_lot, index_of, sort_ranked
 from seqweft.mapping.reference import contig_bounds
 
 LEAST_FLANK = 50  # bases that each flank of an insertion must have to itself
@@ -113,7 +112,7 @@ def _pair_flanks(pieces: Records, k: int, starts: Array, gaps: Gaps, keys: Array
         piece.used = piece.before_insertion = piece.after_insertion = False
         keys[count] = descending_key(piece.score, 0, index)
         count += piece.score >= _LEAST_FLANK_SEEDS * k and _span(piece) >= LEAST_FLANK
-    sort_keys(keys, count)
+    sort_ranked(keys, count)
     ranked = keys[: min(count, _MOST_FLANKS)]
     for after_key in ranked:
         after = pieces[index_of(after_key)]
@@ -140,7 +139,7 @@ def _link_pieces(pieces: Records, starts: Array, gaps: Gaps, keys: Array) -> Non
     for index in range(len(pieces)):
         keys[index] = ascending_key(pieces[index].target_end, 0, index)
         pieces[index].total = pieces[index].score
-    sort_keys(keys, len(pieces))
+    sort_ranked(keys, len(pieces))
     for rank in range(len(pieces)):
         piece = pieces[index_of(keys[rank])]
         if piece.after_insertion:
@@ -235,7 +234,7 @@ def join_pieces(scratch: ChainScratch, count: int, k: int, starts: Array, gaps: 
         keys[index] = descending_key(pieces[index].total, 0, index)
         linked |= pieces[index].previous >= 0
     if linked:  # or else no two chains compete for a piece
-        sort_keys(keys, count)
+        sort_ranked(keys, count)
     found = 0
     for key in keys[:count]:
         if not pieces[index_of(key)].used:
@@ -246,5 +245,5 @@ def join_pieces(scratch: ChainScratch, count: int, k: int, starts: Array, gaps: 
         chain = scratch.chains[index]
         chain.lot = draw_lot(chain.target_start - chain.read_start, salt)
         keys[index] = descending_key(chain.rarity, chain.lot, index)
-    sort_keys(keys, found)
+    sort_ranked(keys, found)
     return found

@@ -15,6 +15,7 @@ def _add(out: Records, count: int, query: Record, start: int, end: int) -> int:
     out[count].origin = query.origin + start
     out[count].length = end - start
     out[count].read = query.read
+    out[count].whole = False
     return count + 1
 
 

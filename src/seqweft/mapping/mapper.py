@@ -149,11 +149,10 @@ def _circular_flags(index: Index, names: tuple[str, ...]) -> Array:
 
 def whole_reads(offsets: Array) -> Records:
     queries = np.empty(len(offsets) - 1, QUERY)
-    queries["origin"], queries["length"], queries["read"] = (
-        offsets[:-1],
-        offsets[1:] - offsets[:-1],
-        np.arange(len(queries)),
-    )
+    queries["origin"] = offsets[:-1]
+    queries["length"] = offsets[1:] - offsets[:-1]
+    queries["read"] = np.arange(len(queries))
+    queries["whole"] = True
     return queries
 
 

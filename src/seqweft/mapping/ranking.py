@@ -3,12 +3,14 @@
 From the high bits down, a key holds what is sorted by, a lot that breaks ties, and the index.
 """
 
-from seqweft.core.jit import inline
+from seqweft.core.jit import Array, inline, routine
 from seqweft.core.minimizers import SCRAMBLE
+from seqweft.core.sorting import sort_keys
 
 _INDEX_BITS = 12
 _LOT_BITS = 12
 LOTS = 1 << _LOT_BITS
+_MOST_COUNTED = 256
 _STEPS = 256  # to a unit of score
 
 
@@ -38,3 +40,22 @@ def descending_key(score: float, lot: int, index: int) -> int:
 @inline
 def index_of(key: int) -> int:
     return key & (1 << _INDEX_BITS) - 1
+
+
+@routine
+def sort_ranked(keys: Array, count: int) -> None:
+    """Sorts `keys[:count]`, which all differ. The rest of the array is scratch.
+
+    A few are placed by counting the smaller ones, which has no branch to mispredict.
+    """
+    if count > _MOST_COUNTED:
+        sort_keys(keys, count)
+        return
+    unsorted = keys[_MOST_COUNTED : _MOST_COUNTED + count]
+    for index in range(count):
+        unsorted[index] = keys[index]
+    for key in unsorted:
+        smaller = 0
+        for index in range(count):
+            smaller += unsorted[index] < key
+        keys[smaller] = key

@@ -4,9 +4,9 @@ A query is a read, or a part of one that earlier hits left over. It gets up to f
 first that leaves no doubt:
 
 1. The rare ones among a sparse sample of its minimizers, which settles most reads.
-2. If the chain stops short of the query's ends, all minimizers there too.
+2. If the chain stops short of the query's ends or has a long indel, all minimizers there too.
 3. All minimizers, and more of the frequent ones.
-4. If it is short and noisy, and has only lone seeds, all its k-mers: an error may have made a neighbour of the
+4. If it is a short, noisy read with only lone seeds, all its k-mers: an error may have made a neighbour of the
    reference's minimizer rank lower in the read.
 """
 
@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from seqweft.core.jit import Array, Record, Records, inline, record_type, routine
+from seqweft.core.jit import Array, Record, Records, inline, record_type, routine, wide
 from seqweft.core.minimizers import ALL_RANKS, MINIMIZER, SketchScratch, sketch
 from seqweft.core.probes import PROBE_LENGTH
 from seqweft.mapping.chaining import MOST_PIECES, ChainScratch, keep_best_pieces, link_anchors
@@ -35,6 +35,7 @@ QUERY = record_type(
     origin=np.int64,  # of its first base, in the batch
     length=np.int64,
     read=np.int64,
+    whole=np.bool_,  # it is all of the read
     salt=np.int64,  # for drawing lots; from its seeds, and maybe its read's name
     work=np.int64,  # seeds and anchors handled
     sure=np.bool_,  # the seeds alone leave no doubt of the first chain
@@ -209,20 +210,31 @@ def _add_minimizers(
 
 
 @inline
-def _fill_in_ends(query: Record, chain: Record, reads: Reads, k: int, space: SearchScratch) -> None:
-    """Replaces the sparse minimizers before and after a chain with all of them."""
+def _fill_in(query: Record, reads: Reads, k: int, space: SearchScratch) -> None:
+    """Replaces the sparse minimizers with all of them, outside the pieces of the best chain."""
     minimizers = space.minimizers
-    first_kept = len(minimizers)
+    scratch = space.chaining
+    # The old ones move to the end, where the new cannot overtake them.
+    old = len(minimizers) - query.minimizers
     for index in range(query.minimizers - 1, -1, -1):
-        if chain.read_start <= minimizers[index].position <= chain.read_end - k:
-            first_kept -= 1
-            minimizers[first_kept] = minimizers[index]
-    query.minimizers = 0
-    _add_minimizers(query, 0, chain.read_start + k - 1, ALL_RANKS, reads, k, space)
-    for index in range(first_kept, len(minimizers)):
-        minimizers[query.minimizers] = minimizers[index]
-        query.minimizers += 1
-    _add_minimizers(query, chain.read_end - k + 1, query.length, ALL_RANKS, reads, k, space)
+        minimizers[old + index] = minimizers[index]
+    pieces = 0
+    last = wide(ranked(scratch, 0).last_piece)
+    while last >= 0:
+        scratch.keys[pieces] = last
+        pieces += 1
+        last = wide(scratch.pieces[last].previous)
+    query.minimizers = done = 0
+    for rank in range(pieces - 1, -1, -1):
+        piece = scratch.pieces[scratch.keys[rank]]
+        _add_minimizers(query, done, max(piece.read_start + k - 1, done), ALL_RANKS, reads, k, space)
+        done = piece.read_end - k + 1
+        while old < len(minimizers) and minimizers[old].position < done:
+            if minimizers[old].position >= piece.read_start:
+                minimizers[query.minimizers] = minimizers[old]
+                query.minimizers += 1
+            old += 1
+    _add_minimizers(query, done, query.length, ALL_RANKS, reads, k, space)
 
 
 @routine
@@ -259,10 +271,7 @@ def _large_budget(query: Record) -> int:
 
 @inline
 def _is_settled(query: Record, settings: Settings, space: SearchScratch) -> bool:
-    """More seeds would place the ends of a long indel better, or show that something else lies between them."""
-    return (
-        query.sure and ranked(space.chaining, 0).score >= settings.wanted_score and not ranked(space.chaining, 0).broken
-    )
+    return query.sure and ranked(space.chaining, 0).score >= settings.wanted_score
 
 
 @inline
@@ -281,10 +290,11 @@ def find_chains(
     _find_seeds(query, reads, table, settings, space)
     count = _chain_seeds(query, _small_budget(query), table, starts, settings, space)
     if _is_settled(query, settings, space):
-        if _reaches_ends(query, ranked(space.chaining, 0), k):
+        best = ranked(space.chaining, 0)
+        if _reaches_ends(query, best, k) and not best.broken:
             return count
         if rank_limit < ALL_RANKS:
-            _fill_in_ends(query, ranked(space.chaining, 0), reads, k, space)
+            _fill_in(query, reads, k, space)
             _find_seeds(query, reads, table, settings, space)
             count = _chain_seeds(query, _large_budget(query), table, starts, settings, space)
             if _is_settled(query, settings, space):
@@ -297,7 +307,7 @@ def find_chains(
         count = _chain_seeds(query, _large_budget(query), table, starts, settings, space)
     weak = count == 0 or ranked(space.chaining, 0).rarity < 3 * k
     noisy = 2 * query.seeds < query.minimizers
-    if weak and noisy and query.length < _SHORT_QUERY:
+    if weak and noisy and query.whole and query.length < _SHORT_QUERY:
         query.window = 1
         query.minimizers = 0
         _add_minimizers(query, 0, query.length, ALL_RANKS, reads, k, space)

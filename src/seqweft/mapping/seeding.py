@@ -95,7 +95,9 @@ def drop_frequent(seeds: Records, most_occurrences: int) -> int:
         occurrences = seeds[index].occurrences
         position = seeds[index].position
         allowed = occurrences <= most_occurrences
-        if not allowed and occurrences <= (_MOST_RESCUED_PLACES if rarest < 0 else seeds[rarest].occurrences):
+        fewest = _MOST_RESCUED_PLACES if rarest < 0 else seeds[rarest].occurrences
+        nearer_middle = 2 * (position - stretch_start) < _RESCUE_SPACING
+        if not allowed and occurrences < fewest + nearer_middle:
             rarest = index
         if allowed or position - stretch_start >= _RESCUE_SPACING or index == len(seeds) - 1:
             if rarest >= 0 and 2 * (position - stretch_start) >= _RESCUE_SPACING:
