@@ -67,7 +67,7 @@ def test_a_read_that_begins_inside_a_duplication_is_two_records(place):
 
 
 @pytest.mark.parametrize("source", [150_000, 60_000])
-@pytest.mark.parametrize(("size", "flank"), [(700, 4000), (3000, 4000), (9000, 1000), (3000, 300)])
+@pytest.mark.parametrize(("size", "flank"), [(200, 4000), (700, 4000), (3000, 4000), (9000, 1000), (3000, 300)])
 def test_a_copy_of_another_segment_is_an_insertion_however_long(place, size, flank, source):
     read = GENOME[55_000 - flank : 55_000] + GENOME[source : source + size] + GENOME[55_000 : 55_000 + flank]
     assert_one_insertion(place, read, 55_000 - flank, 55_000 + flank, size)

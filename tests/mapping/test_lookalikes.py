@@ -137,6 +137,14 @@ def test_a_tandem_expansion_is_an_insertion(preset, period, copies, added):
         assert gained == pytest.approx(period * added, rel=0.03) and hit["mapq"] >= 30
 
 
+def test_an_expansion_of_an_imperfect_repeat_is_one_gap():
+    rng, unit, left, right = random.Random(6), dna(14), dna(2000, 1), dna(3000, 2)
+    tract = unit * 4 + mutated(unit * 20, 8, rng)
+    reads = [noisy(left + unit * 200 + tract + right, 0.01, seed).encode() for seed in range(20)]
+    mapped = Mapper(index_of(left + tract + right), MapOptions(align=True)).map(make_batch(reads))
+    assert len(mapped.hits) == 20 and (mapped.operations[mapped.operations & 15 == 1] >> 4 > 50).sum() <= 23
+
+
 @both_modes
 @pytest.mark.parametrize("unit", ["CAG", "GGGGCC", dna(40)])
 def test_a_read_that_ends_in_an_expansion_is_one_record_and_hides_nothing_beyond(unit, align):

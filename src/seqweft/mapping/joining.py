@@ -12,6 +12,7 @@ from seqweft.mapping.ranking import ascending_key, descending_key, draw_lot, ind
 from seqweft.mapping.reference import contig_bounds
 
 LEAST_FLANK = 50  # bases that each flank of an insertion must have to itself
+_LEAST_INSERTION = 60  # bases; a shorter one lies within a piece
 _LEAST_FLANK_SEEDS = 2.5  # chance puts a lone seed beside a piece's end in one long read of fifty
 _MOST_FLANKS = 128  # the best pieces, among which flanks are looked for
 _FLANK_GAP = 500  # reference bases between two flanks: seeds may be missing for so long, in noise or a repeat
@@ -77,11 +78,16 @@ def _own_score(piece: Record, step: int) -> float:
 
 
 @inline
-def _look_like_flanks(before: Record, after: Record, k: int, gaps: Gaps) -> bool:
+def _is_insertion(before: Record, after: Record) -> bool:
     step, inserted = _gaps(before, after)
+    return inserted >= _LEAST_INSERTION and step <= min(_FLANK_GAP, 2 * inserted)
+
+
+@inline
+def _look_like_flanks(before: Record, after: Record, k: int, gaps: Gaps) -> bool:
+    step = _gaps(before, after)[0]
     return (
-        inserted > LINK_SHIFT
-        and step <= _FLANK_GAP
+        _is_insertion(before, after)
         and _can_join(before, after, gaps)
         and _least_reach(before, after) >= LEAST_FLANK
         and min(_own_score(before, step), _own_score(after, step)) >= _LEAST_FLANK_SEEDS * k
@@ -166,8 +172,7 @@ def _link_pieces(pieces: Records, starts: Array, gaps: Gaps, keys: Array) -> Non
 @routine
 def _is_replaced(pieces: Records, before: Record, after: Record) -> bool:
     """Whether some of the read between two pieces belongs elsewhere, and stands in place of the reference's bases."""
-    step, inserted = _gaps(before, after)
-    if after.read_start - before.read_end < _MOVED_SEGMENT or (inserted > LINK_SHIFT and step <= _FLANK_GAP):
+    if after.read_start - before.read_end < _MOVED_SEGMENT or _is_insertion(before, after):
         return False
     density = min(before.score / _span(before), after.score / _span(after))
     for piece in pieces:

@@ -11,6 +11,7 @@ from seqweft.mapping.joining import LEAST_FLANK
 PIN = record_type(query=np.int64, target=np.int64, length=np.int64)
 _SHIFT = 10  # a change of diagonal that sequencing errors seldom explain
 _NEAR = 500  # bases over which an extension or the DP of one gap can do without pins
+_LONGEST_UNPINNED = 2000  # bases on the shorter side of a gap; its DP then fits the trace
 _LONG_INSERTION = 100  # an extension does not cross one
 
 
@@ -56,20 +57,25 @@ def _trusted_range(pins: Records, scoring: Scoring) -> tuple[int, int]:
 
 @inline
 def _next_trusted(pins: Records, index: int, last: int) -> int:
-    """Passes over the pins just after a shift, and those between two: in a tandem repeat they may be a unit off."""
+    """Passes over the pins just after a shift, and between close ones: in a tandem repeat they may be a unit off."""
     following = index + 1
     shift = abs(_inserted(pins[index], pins[following])) if index < last else 0
     if shift < _SHIFT:
         return following
     matched = 0
+    after_shift = following
     for other in range(index + 1, last):
         matched += pins[other].length
-        distance = _span(pins[index + 1], pins[other])
-        if distance > _NEAR:
+        distance = _span(pins[after_shift], pins[other])
+        unpinned = min(_span(pins[index], pins[other]), pins[other].target - pins[index].target)
+        if distance > _NEAR or unpinned > _LONGEST_UNPINNED:
             break
-        second = abs(_inserted(pins[other], pins[other + 1]))
-        between = second >= _SHIFT and (distance < 4 * min(shift, second) or matched < max(shift, second))
-        if between or distance < min(shift, 4 * _SHIFT):
+        next_shift = abs(_inserted(pins[other], pins[other + 1]))
+        if next_shift >= _SHIFT and (distance < 4 * min(shift, next_shift) or matched < max(shift, next_shift)):
+            following = after_shift = other + 1
+            shift = max(shift, next_shift)
+            matched = 0
+        elif distance < min(shift, 4 * _SHIFT):
             following = other + 1
     return following
 
