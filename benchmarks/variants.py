@@ -56,7 +56,12 @@ def expand(genome, rng):
     parts, variants, done = [], [], 0
     for repeat in re.finditer(r"([ACGT]{2,60}?)\1{3,}", genome):
         unit = repeat[1]
-        if len(repeat[0]) >= 40 and len(set(unit)) > 1 and repeat.start() > done + 30_000 and len(variants) < len(KINDS):
+        if (
+            len(repeat[0]) >= 40
+            and len(set(unit)) > 1
+            and repeat.start() > done + 30_000
+            and len(variants) < len(KINDS)
+        ):
             added = unit * int(np.exp(rng.uniform(np.log(100), np.log(5000))) // len(unit))
             parts += [genome[done : repeat.start()], added]
             variants.append(Variant("INS", repeat.start(), len(added)))

@@ -13,7 +13,8 @@ from seqweft.core.cigar import DELETION, INSERTION, MATCH, Pair, Scoring, push, 
 from seqweft.core.jit import Array, Record, Records, inline, kernel, routine
 from seqweft.core.sequences import SLACK, copy_bases, unpack
 from seqweft.mapping.bridging import AlignSettings, Bridged, append_path, bridge, extend_end
-from seqweft.mapping.candidates import Candidates, runs_of
+from seqweft.mapping.candidates import Candidates
+from seqweft.mapping.chaining import runs_of
 from seqweft.mapping.hits import HIT
 from seqweft.mapping.pins import PIN, keep_trusted
 from seqweft.mapping.reference import LARGEST_REFERENCE, MIRROR, Genome, contig_of

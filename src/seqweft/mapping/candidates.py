@@ -4,55 +4,33 @@ from typing import NamedTuple
 
 import numpy as np
 
-from seqweft.core.jit import Array, Record, Records, inline, kernel, routine, wide
-from seqweft.core.probes import Probes
+from seqweft.core.jit import Array, Record, Records, inline, kernel, routine
 from seqweft.core.sorting import sort_keys
-from seqweft.mapping.chaining import CHAIN, RUN, ChainScratch, trace_runs
-from seqweft.mapping.copies import CopyScratch, compare_copies, enter_place, is_contender, list_anchors_of_copies
-from seqweft.mapping.edits import FRONT_SIZE, count_edits
+from seqweft.mapping.chaining import CHAIN, RUN, ChainScratch, runs_of, trace_runs
+from seqweft.mapping.copies import is_contender
+from seqweft.mapping.edits import count_edits
+from seqweft.mapping.families import search_copies
 from seqweft.mapping.flanks import probe_flanks, weigh_flanks
 from seqweft.mapping.index import Table
 from seqweft.mapping.ranking import descending_key, index_of, sort_ranked
 from seqweft.mapping.reference import Genome
-from seqweft.mapping.screening import screen_places
 from seqweft.mapping.search import (
     HOMOLOGOUS,
     Reads,
     SearchScratch,
     Settings,
     are_rivals,
-    chain_anchors,
     find_chains,
-    is_solid,
     lead,
     ranked,
     same_place,
 )
-from seqweft.mapping.tiles import Sequences, guide_by_runs
+from seqweft.mapping.workspace import Workspace
 
 RIVALS = 8  # candidates that a chainer chooses from
 _PROBED_RUNS = 192  # once so many have flanks, only as many chains are weighed as could become candidates
+_HOPELESS_EDITS = 12  # beyond the best candidate's
 _CLOSE = 0.7  # of the best chain's score or evidence
-
-
-class Workspace(NamedTuple):
-    search: SearchScratch
-    copies: CopyScratch
-    runs: Records
-    probes: Probes
-    front: Array
-
-    @classmethod
-    def create(cls, length: int) -> "Workspace":
-        """Room for a query of `length` bases."""
-        search = SearchScratch.create(length)
-        return cls(
-            search,
-            CopyScratch.create(length),
-            np.empty(len(search.anchors), RUN),
-            Probes.create(512),
-            np.empty(FRONT_SIZE, np.int64),
-        )
 
 
 class Candidates(NamedTuple):
@@ -61,11 +39,6 @@ class Candidates(NamedTuple):
     queries: Records
     chains: Records
     runs: Records
-
-
-@inline
-def runs_of(chain: Record) -> slice:
-    return slice(chain.first_run, chain.first_run + chain.run_count)
 
 
 @routine
@@ -143,78 +116,6 @@ def _seeds_may_hide_copies(query: Record, best: Record, k: int) -> bool:
     return k * query.skipped > max(0.3 * best.score, 8 * (lead(query, best) - k))
 
 
-@routine
-def _chain_copies(
-    query: Record, places: Records, table: Table, starts: Array, settings: Settings, space: Workspace
-) -> int:
-    anchors = list_anchors_of_copies(query, places, table, starts[-1], settings.strands, space.search, space.copies)
-    return chain_anchors(query, anchors, table.k, starts, settings, space.search)
-
-
-@routine
-def _find_leader(
-    query: Record, places: Records, table: Table, starts: Array, settings: Settings, space: Workspace
-) -> int:
-    """Chains the copies at the places, and traces the one that scores best. Returns its rank, or -1 for none."""
-    scratch = space.search.chaining
-    count = _chain_copies(query, places, table, starts, settings, space)
-    if not count:
-        return -1
-    leader = 0
-    for rank in range(1, count):
-        leader = rank if ranked(scratch, rank).score > ranked(scratch, leader).score else leader
-    trace_runs(ranked(scratch, leader), scratch.pieces, space.search.anchors, table.k, space.runs, len(space.runs))
-    return leader
-
-
-@inline
-def _add_straight_paths(chain: Record, k: int, places: Records) -> int:
-    """In an array, a long indel may only join two copies. So each end's diagonal is also tried at the other end."""
-    last = chain.read_end - k
-    enter_place(places, 0, last, chain.target_start + last - chain.read_start, 0.0)
-    enter_place(places, 1, wide(chain.read_start), chain.target_end - chain.read_end + chain.read_start, 0.0)
-    return 2
-
-
-@routine
-def _search_copies(
-    query: Record, count: int, reads: Reads, table: Table, genome: Genome, settings: Settings, space: Workspace
-) -> int:
-    """Chains anew, with all their seeds, the `count` candidates and the best of all copies. Returns how many chains."""
-    scratch = space.search.chaining
-    copies = space.copies
-    given = Sequences(reads.planes, query.origin, query.length, genome.planes, genome.starts)
-    known = 0
-    if count and ranked(scratch, 0).broken:
-        known = _add_straight_paths(ranked(scratch, 0), table.k, copies.known)
-    leaders = known + min(count, 1)
-    for rank in range(count):
-        rival = ranked(scratch, rank)
-        enter_place(copies.known, known, rival.read_start, rival.target_start, 0.0)
-        known += 1
-    rivals = copies.known[known - count : known]
-    guide_by_runs(copies.tiles, query.length, space.runs[runs_of(ranked(scratch, 0))] if count else space.runs[:0])
-    leader = 0
-    if query.skipped:
-        leader = _find_leader(query, copies.known[:leaders], table, genome.starts, settings, space)
-    if query.skipped and (leader < 0 or not is_solid(ranked(scratch, leader), table.k)):
-        known += screen_places(
-            query, given, table, genome, settings.strands, space.search, space.runs, space.probes, copies.known[known:]
-        )
-        leader = _find_leader(query, copies.known[:known], table, genome.starts, settings, space)
-    if leader < 0:
-        return 0
-    runs = space.runs[runs_of(ranked(scratch, leader))]
-    enter_place(copies.known[known:], 0, runs[0].read, runs[0].target, 0.0)
-    places = copies.known[: known + 1]
-    finalists = compare_copies(
-        query, runs, places, settings.candidates, given, table, settings.strands, space.search, copies
-    )
-    for rank in range(count):
-        copies.finalists[finalists + rank] = rivals[rank]
-    return _chain_copies(query, copies.finalists[: finalists + count], table, genome.starts, settings, space)
-
-
 @inline
 def _is_close(chain: Record, best: Record) -> bool:
     by_seeds = best.score >= HOMOLOGOUS and chain.score >= _CLOSE * best.score
@@ -222,12 +123,15 @@ def _is_close(chain: Record, best: Record) -> bool:
 
 
 @routine
-def _rank_by_edits(query: Record, count: int, reads: Reads, genome: Genome, space: Workspace) -> None:
-    """If the best chain has close rivals, counts the edits of them all, and puts them first, the fewest ahead."""
+def _rank_by_edits(query: Record, count: int, reads: Reads, genome: Genome, space: Workspace) -> int:
+    """If the best chain has close rivals, counts the edits of them all, and puts them first, the fewest ahead.
+
+    Returns how many candidates can still be right.
+    """
     scratch = space.search.chaining
     best = ranked(scratch, 0)
     if query.sure:
-        return
+        return count
     close = 0
     for rank in range(count):
         chain = ranked(scratch, rank)
@@ -238,12 +142,15 @@ def _rank_by_edits(query: Record, count: int, reads: Reads, genome: Genome, spac
             scratch.keys[close] = key
             close += 1
     if close < 2 and not query.copies_compared:
-        return
+        return count
     for rank in range(close):
         chain = ranked(scratch, rank)
         chain.edits = count_edits(query, space.runs[runs_of(chain)], reads.planes, genome, space.front)
         scratch.keys[rank] = descending_key(-chain.edits, chain.lot, index_of(scratch.keys[rank]))
     sort_keys(scratch.keys, close)
+    while close and ranked(scratch, close - 1).edits > ranked(scratch, 0).edits + _HOPELESS_EDITS:
+        close -= 1
+    return close or count
 
 
 @inline
@@ -262,18 +169,16 @@ def _choose(query: Record, reads: Reads, table: Table, genome: Genome, settings:
         count, passed_over = _weigh_chains(query, count, most, reads, genome, table.k, ratio, space)
         count, further = _keep_rivals(query, count, most, table.k, settings.mask_level, scratch)
         best = ranked(scratch, 0)
-        crowded = further >= _CLOSE * best.evidence or max(passed_over, query.dropped) >= _CLOSE * max(
-            best.score, HOMOLOGOUS
-        )
+        unweighed = max(passed_over, query.dropped)
+        crowded = further >= _CLOSE * best.evidence or unweighed >= _CLOSE * max(best.score, HOMOLOGOUS)
         may_be_copies = (crowded and best.evidence >= HOMOLOGOUS) or _seeds_may_hide_copies(query, best, table.k)
     if in_doubt and may_be_copies:
         query.copies_compared = True
-        count = _search_copies(query, count, reads, table, genome, settings, space)
+        count = search_copies(query, count, reads, table, genome, settings, space)
         if count:
             count = _weigh_chains(query, count, 2 * most, reads, genome, table.k, ratio, space)[0]
             count = _keep_rivals(query, count, 2 * most, table.k, settings.mask_level, scratch)[0]
-    if count:
-        _rank_by_edits(query, count, reads, genome, space)
+    query.rivals = min(_rank_by_edits(query, count, reads, genome, space), RIVALS) if count else 0
     return min(count, most)
 
 

@@ -182,6 +182,11 @@ def keep_best_pieces(pieces: Records, count: int, most: int, k: int, keys: Array
     return kept, dropped
 
 
+@inline
+def runs_of(chain: Record) -> slice:
+    return slice(chain.first_run, chain.first_run + chain.run_count)
+
+
 @routine
 def trace_runs(chain: Record, pieces: Records, anchors: Records, k: int, runs: Records, end: int) -> int:
     """Writes a chain's runs so that they end at `runs[end]`, and returns where they start. Runs never overlap."""

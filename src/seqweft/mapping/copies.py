@@ -1,7 +1,7 @@
 """Finds the best among any number of near-identical copies, which seeds are too frequent and too coarse to tell apart.
 
-A copy as good as the leading chain nearly surely has one of the leader's four rarest seeds. So all places of those
-are compared with the query, base by base. The best copies are then chained again, with all their seeds.
+A copy as good as the leading chain nearly surely has one of the leader's few rarest seeds. So all places of those
+are compared with the query, base by base.
 
 A copy is known by its offset from the leader's track.
 """
@@ -33,7 +33,12 @@ _TALLY = record_type(
     work=np.int64,  # in the time of a tile that equals the leader's
     credit=np.int64,
 )
-_SHARED_SEEDS = 4
+# A read's error can make a seed that another copy has, and the leader was chosen for having many. So a long query
+# needs more.
+_FEWEST_SHARED_SEEDS = 4
+_MOST_SHARED_SEEDS = 24
+_EDITS_PER_SHARED_SEED = 16
+_LONG_HOMOLOGY = 500  # of score; a shorter one is not worth a second leader
 _MOST_COPIES = 1 << 18
 _SAME_COPY = 32  # diagonals
 _VACANT = 1 << 62
@@ -67,7 +72,7 @@ class CopyScratch(NamedTuple):
         return cls(
             Tiles.create(length),
             np.empty(4 * _MOST_COPIES, np.int64),
-            np.empty(_SHARED_SEEDS, np.int64),
+            np.empty(_MOST_SHARED_SEEDS, np.int64),
             np.empty(1, _TALLY),
             np.empty(places, PLACE),
             np.empty(places, PLACE),
@@ -123,11 +128,11 @@ def list_anchors_of_copies(
 
 @routine
 def _choose_shared_seeds(
-    query: Record, given: Sequences, table: Table, space: SearchScratch, copies: CopyScratch
+    query: Record, wanted: int, given: Sequences, table: Table, space: SearchScratch, copies: CopyScratch
 ) -> int:
     """Lists the leader's rarest seeds that do not overlap, the rarest first, and returns their number."""
     shared = copies.shared
-    for count in range(_SHARED_SEEDS):
+    for count in range(wanted):
         fewest = _VACANT
         for index in range(query.seeds):
             seed = space.seeds[index]
@@ -143,7 +148,7 @@ def _choose_shared_seeds(
                 shared[count] = index
         if fewest == _VACANT:
             return count
-    return _SHARED_SEEDS
+    return wanted
 
 
 @inline
@@ -213,15 +218,18 @@ def compare_copies(
 
     Returns the number of finalists, at `most` so many, and tells the query about the rest.
     """
-    copies.tally[0].leader_score = lay_track(copies.tiles, given, leader)
-    shared = copies.shared[: _choose_shared_seeds(query, given, table, space, copies)]
+    tally = copies.tally[0]
+    tally.leader_score = lay_track(copies.tiles, given, leader)
+    edits = max(leader[-1].read - leader[0].read - tally.leader_score, 0) // BASES_PER_EDIT
+    wanted = min(_FEWEST_SHARED_SEEDS + edits // _EDITS_PER_SHARED_SEED, _MOST_SHARED_SEEDS)
+    shared = copies.shared[: _choose_shared_seeds(query, wanted, given, table, space, copies)]
     places = len(known)
     for index in shared:
         places += space.seeds[index].occurrences
     seen = copies.seen[: 4 << rough_log2(min(places, _MOST_COPIES))]
     for slot in range(len(seen)):
         seen[slot] = _VACANT
-    tally = copies.tally[0]
+    query.copies_searched = 0
     tally.work = tally.compared = tally.finalists = tally.best = tally.left_out = 0
     for place in known:
         _compare_copy(place.position, place.target, query.salt, most, seen, given, copies)
@@ -237,10 +245,17 @@ def compare_copies(
             if is_searched(target, strands):
                 _compare_copy(seed.position, target, query.salt, most, seen, given, copies)
         else:
-            query.copies_searched += 1 / _SHARED_SEEDS
+            query.copies_searched += 1 / wanted
     query.work += tally.work // _WORK_PER_ANCHOR
     query.copies_left_out = tally.left_out
     return tally.finalists
+
+
+@inline
+def has_new_leader(copies: CopyScratch) -> bool:
+    """After `compare_copies`: whether a copy is so far ahead that its own relatives may be better still."""
+    tally = copies.tally[0]
+    return tally.best > HOPELESS and tally.leader_score + tally.best >= _LONG_HOMOLOGY
 
 
 @inline

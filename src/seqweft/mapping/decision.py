@@ -35,6 +35,7 @@ MOST_NODES = 1000  # AGNES's bound: a larger graph goes to plain DP
 _DP_SURE = 1e-3  # at a lower probability of error, `hybrid` does not ask the network
 _DP_HOPELESS = 0.02  # nor if the read is less likely than this to be on any candidate
 _LEFTOVER_HOPELESS = 0.5  # which for a leftover must be far likelier to be reported
+_LEAST_LOG_ODDS_OF_EDIT = 0.7  # the linear weights are not to be trusted far from the common cases
 _MOST_LOG_ODDS_OF_EDIT = 4.5  # an error at just the base where two copies differ is never rarer
 _CONFIDENT = 0.3  # below this probability for its favourite, the network leaves the choice to DP
 _RECHAIN_TRIES = 8
@@ -53,16 +54,18 @@ def dp_weights() -> Array:
 
 @inline
 def _heed_edits(logits: Array, chains: Records) -> None:
-    """Among the candidates whose edits were counted, makes the first, which has the fewest, the likeliest.
+    """Makes the first candidate, which has the fewest edits, the likeliest.
 
-    Ties get equal logits, and no edit says more than it can.
+    Ties get equal logits, and each further edit counts within fixed bounds.
     """
     top = logits[0]
     for rank in range(len(chains)):
-        top = max(top, logits[rank]) if chains[rank].edits >= 0 else top
+        top = max(top, logits[rank])
     for rank in range(len(chains)):
-        if chains[rank].edits >= 0:
-            logits[rank] = max(logits[rank], top - _MOST_LOG_ODDS_OF_EDIT * (chains[rank].edits - chains[0].edits))
+        extra = chains[rank].edits - chains[0].edits
+        logits[rank] = min(
+            max(logits[rank], top - _MOST_LOG_ODDS_OF_EDIT * extra), top - _LEAST_LOG_ODDS_OF_EDIT * extra
+        )
 
 
 @routine
@@ -92,7 +95,7 @@ def _weigh(decision: Record, logits: Array, chains: Records, least: float) -> No
 
 @inline
 def _rivals_of(query: Record) -> slice:
-    return slice(query.first_chain, query.first_chain + min(query.chain_count, RIVALS))
+    return slice(query.first_chain, query.first_chain + query.rivals)
 
 
 @kernel
@@ -112,7 +115,7 @@ def _decide_plainly(
     asked = 0
     for row in range(len(unsure)):
         query, decision = found.queries[unsure[row]], decisions[unsure[row]]
-        count, own = min(query.chain_count, RIVALS), weights[wide(features[row, 0, EDITS_COUNTED] > 0)]
+        count, own = query.rivals, weights[wide(features[row, 0, EDITS_COUNTED] > 0)]
         for rank in range(count):
             logits[rank] = 0
             for feature in range(features.shape[2]):

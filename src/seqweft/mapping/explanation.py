@@ -12,7 +12,6 @@ from seqweft.core.sequences import SLACK
 from seqweft.errors import SeqweftError
 from seqweft.io.fastx import Batch
 from seqweft.io.reads import make_batch, read_batches
-from seqweft.mapping.candidates import RIVALS
 from seqweft.mapping.index import Index
 from seqweft.mapping.mapper import Mapper, prepare
 from seqweft.mapping.reference import LARGEST_REFERENCE, MIRROR, Reference
@@ -83,7 +82,7 @@ def explain_read(mapper: Mapper, batch: Batch) -> ReadExplanation:
         logits = mapper.network.run(network_inputs(graphs, mapper.network))[0]
         scores = 1 / (1 + np.exp(-logits.clip(-30, 30)))
     candidates = []
-    for rank, (old, new) in enumerate(zip(before.chains[:RIVALS], found.chains, strict=False)):
+    for rank, (old, new) in enumerate(zip(before.chains[: queries["rivals"][0]], found.chains, strict=False)):
         own, final = (slice(chain["first_run"], chain["first_run"] + chain["run_count"]) for chain in (old, new))
         kept = np.isin(before.runs["read"][own], found.runs["read"][final])
         probability = None if queries["sure"][0] else float(decision["probabilities"][rank])

@@ -13,7 +13,7 @@ from seqweft.errors import SeqweftError
 from seqweft.io.fastx import Batch
 from seqweft.io.reads import LONGEST_READ
 from seqweft.mapping.alignment import align_hits
-from seqweft.mapping.candidates import Candidates, Workspace, find_candidates
+from seqweft.mapping.candidates import Candidates, find_candidates
 from seqweft.mapping.chaining import RUN
 from seqweft.mapping.decision import decide
 from seqweft.mapping.ends import extend_ends
@@ -26,6 +26,7 @@ from seqweft.mapping.search import QUERY, Reads
 from seqweft.mapping.settings import alignment_settings, reporting_settings, search_settings
 from seqweft.mapping.tandems import empty_words
 from seqweft.mapping.verdict import judge
+from seqweft.mapping.workspace import Workspace
 from seqweft.models.network import Network
 
 _MOST_ROUNDS = 64

@@ -14,7 +14,7 @@ from seqweft.mapping.seeding import first_class_over, is_searched, occurrence_cl
 from seqweft.mapping.tiles import Sequences
 
 MOST_PICKED = 12
-_MOST_SCREENED = 3000  # places; each takes about a tenth of a microsecond
+_MOST_SCREENED = 1500  # places; each takes about a tenth of a microsecond
 _SCREENED_PER_BASE = 8
 _LONG_QUERY = 1500  # bases; if its own copy were there, it would have a chain, so a sample is screened for others
 _SCREENED_IF_LONG = 400

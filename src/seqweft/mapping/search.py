@@ -47,6 +47,7 @@ QUERY = record_type(
     rival=np.float32,  # score of the best chain that competes with the first
     first_chain=np.int64,  # this and the rest are set by `candidates`
     chain_count=np.int64,
+    rivals=np.int64,  # the first candidates, which a chainer decides between; the rest can only be secondary
     crowd=np.float32,  # chains about as good as the best, whether or not they became candidates
     elsewhere=np.float32,  # evidence of the best chain that covers another part of the query
     copies_compared=np.bool_,

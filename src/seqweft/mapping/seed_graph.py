@@ -13,8 +13,8 @@ from seqweft.core import simd
 from seqweft.core.jit import Array, Record, Records, inline, kernel, record_type, routine
 from seqweft.core.probes import PROBE_LENGTH, prefix_distance
 from seqweft.core.sequences import bases_around, simplicity
-from seqweft.mapping.candidates import RIVALS, Candidates, runs_of
-from seqweft.mapping.chaining import gap_cost
+from seqweft.mapping.candidates import RIVALS, Candidates
+from seqweft.mapping.chaining import gap_cost, runs_of
 from seqweft.models.network import Network
 
 _FIRST_CHAIN_FEATURES = (
@@ -54,7 +54,6 @@ CHAIN_FEATURES = (
     "edit_log_odds",
     "log_copies_left_out",
     "varied_extra_edits",  # outside short tandem repeats, whose lengths differ in any sample
-    "varied_outscored",  # likewise, whether the candidate is too far behind to count
     "copies_searched",  # whether or not edits were counted
 )
 NODE_FEATURES = (
@@ -81,7 +80,6 @@ _UNNAMED_FEATURES = FEATURES | {"chains": _FIRST_CHAIN_FEATURES}  # of the model
 _CHAIN_ROW, _NODE_ROW, _EDGE_ROW = (record_type(**dict.fromkeys(names, np.float32)) for names in FEATURES.values())
 EDITS_COUNTED = CHAIN_FEATURES.index("edits_counted")
 NEIGHBOURS = 2  # the run before and the run after
-_MOST_EXTRA_EDITS = 12
 _VARIED = 0.9  # the feature `simplicity` is under it for nearly all chains outside short tandem repeats
 
 
@@ -160,7 +158,7 @@ def _describe_query(query: Record, k: int, reference_size: int, out: Record) -> 
 @inline
 def _describe_edits(query: Record, chain: Record, best: Record, varied: bool, out: Record) -> None:
     """The first candidate has the fewest."""
-    extra = min(chain.edits - best.edits, _MOST_EXTRA_EDITS) if chain.edits >= 0 else _MOST_EXTRA_EDITS
+    extra = chain.edits - best.edits
     span = best.read_end - best.read_start
     edits_in_span = max(best.edits - (query.length - span) / 3, 0)
     out.edits_counted = 1
@@ -169,7 +167,6 @@ def _describe_edits(query: Record, chain: Record, best: Record, varied: bool, ou
     out.edit_rate = min(10 * best.edits / query.length, 3)
     out.edit_log_odds = min(extra, 4) * math.log(span / (edits_in_span + 1)) / 8
     out.varied_extra_edits = varied * extra / 3
-    out.varied_outscored = varied * (extra == _MOST_EXTRA_EDITS)
     out.log_copies_left_out = _log(1000 * query.copies_left_out) / 4
 
 
@@ -178,7 +175,7 @@ def _describe_chains(found: Candidates, chosen: Array, read_planes: Array, k: in
     for row in range(len(chosen)):
         query = found.queries[chosen[row]]
         best = found.chains[query.first_chain]
-        for rank in range(min(query.chain_count, RIVALS)):
+        for rank in range(query.rivals):
             chain = found.chains[query.first_chain + rank]
             _describe_chain(query, chain, best, found.runs[runs_of(chain)], read_planes, out[row, rank])
             _describe_query(query, k, size, out[row, rank])
@@ -236,7 +233,7 @@ def _describe_runs(found: Candidates, chosen: Array, read_planes: Array, out: Se
     node = 0
     for row in range(len(chosen)):
         query = found.queries[chosen[row]]
-        for rank in range(min(query.chain_count, RIVALS)):
+        for rank in range(query.rivals):
             chain = found.chains[query.first_chain + rank]
             for index in range(chain.first_run, chain.first_run + chain.run_count):
                 _describe_node(query, found.runs[index], read_planes, out.nodes[node])
@@ -252,7 +249,7 @@ def _describe_runs(found: Candidates, chosen: Array, read_planes: Array, out: Se
 
 @inline
 def node_count(found: Candidates, query: Record) -> int:
-    last = found.chains[query.first_chain + min(query.chain_count, RIVALS) - 1]
+    last = found.chains[query.first_chain + query.rivals - 1]
     return last.first_run + last.run_count - found.chains[query.first_chain].first_run
 
 

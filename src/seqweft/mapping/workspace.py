@@ -1,0 +1,32 @@
+"""The scratch memory of one thread's search for candidates."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from seqweft.core.jit import Array, Records
+from seqweft.core.probes import Probes
+from seqweft.mapping.chaining import RUN
+from seqweft.mapping.copies import CopyScratch
+from seqweft.mapping.edits import FRONT_SIZE
+from seqweft.mapping.search import SearchScratch
+
+
+class Workspace(NamedTuple):
+    search: SearchScratch
+    copies: CopyScratch
+    runs: Records
+    probes: Probes
+    front: Array
+
+    @classmethod
+    def create(cls, length: int) -> "Workspace":
+        """Room for a query of `length` bases."""
+        search = SearchScratch.create(length)
+        return cls(
+            search,
+            CopyScratch.create(length),
+            np.empty(len(search.anchors), RUN),
+            Probes.create(512),
+            np.empty(FRONT_SIZE, np.int64),
+        )
