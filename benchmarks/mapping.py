@@ -1,4 +1,4 @@
-"""`seqweft map` beside minimap2. Usage: python benchmarks/mapping.py [speed] [accuracy] [bounds] [python]"""
+"""`seqweft map` beside minimap2. Usage: python benchmarks/mapping.py [speed] [accuracy] [alleles] [bounds] [python]"""
 
 import time
 
@@ -8,6 +8,7 @@ from common import DATA, chr20, debian, heading, main, minimap2, row, scratch, s
 
 from seqweft import Aligner, fastx_read
 from seqweft.evaluation.mapping import evaluate_mapping
+from seqweft.io.placements import read_placements
 
 
 def simulate(genome, folder, *recipe):
@@ -71,6 +72,22 @@ def accuracy():
             )
 
 
+def alleles():
+    """A read is right only on its own allele, so errors at a variant site cost both mappers."""
+    heading("Reads of 3,017 MLST alleles", "On their own allele", "Wrong at MAPQ 20+", "CPU s")
+    database = debian("kleborate", "../../lib/python3/dist-packages/kleborate/data/Klebsiella_pneumoniae.fasta")
+    with scratch() as folder:
+        for profile, preset in (("hifi", "map-hifi"), ("r10", "map-ont"), ("r9", "map-ont")):
+            reads = simulate(database, folder, "--profile", profile, "-n", 5000, "--length", 2000, "--length-spread", 0)
+            truth, results = read_placements(folder / "truth"), []
+            for mapper in (lambda *words, out: seqweft("map", "-x", *words, out=out), minimap2):
+                cost = mapper(preset, "-c", "-t1", database, reads, out=folder / "out.paf")
+                firsts = [places[0] for places in read_placements(folder / "out.paf").values()]
+                wrong = [place.mapq for place in firsts if place.contig != truth[place.read][0].contig]
+                results.append((len(firsts) - len(wrong), sum(mapq >= 20 for mapq in wrong), f"{cost.cpu:.1f}"))
+            row(f"5,000 of {profile}", *(f"{ours} / {theirs}" for ours, theirs in zip(*results, strict=True)))
+
+
 def bounds():
     heading("One read", "PAF, s", "Aligned, s")
     rng = np.random.default_rng(1)
@@ -120,4 +137,4 @@ def python():
 
 
 if __name__ == "__main__":
-    main(speed=speed, accuracy=accuracy, bounds=bounds, python=python)
+    main(speed=speed, accuracy=accuracy, alleles=alleles, bounds=bounds, python=python)

@@ -1,4 +1,4 @@
-"""Plants 200 structural variants in 10 Mb of chr20, and calls them with Sniffles2 from our BAM and from minimap2's."""
+"""Plants structural variants in 10 Mb of chr20, and calls them with Sniffles2 from our BAM and from minimap2's."""
 
 import re
 from collections import Counter
@@ -52,16 +52,11 @@ def plant(genome, rng, moved):
 
 
 def expand(genome, rng):
-    """A sample's genome in which 200 of the reference's tandem repeats have grown by 100 bases to 5 kb."""
+    """A sample's genome in which tandem repeats of the reference, 30 kb apart or more, have grown by 100 bases to 5 kb."""
     parts, variants, done = [], [], 0
     for repeat in re.finditer(r"([ACGT]{2,60}?)\1{3,}", genome):
         unit = repeat[1]
-        if (
-            len(repeat[0]) >= 40
-            and len(set(unit)) > 1
-            and repeat.start() > done + 30_000
-            and len(variants) < len(KINDS)
-        ):
+        if len(repeat[0]) >= 40 and len(set(unit)) > 1 and repeat.start() > done + 30_000:
             added = unit * int(np.exp(rng.uniform(np.log(100), np.log(5000))) // len(unit))
             parts += [genome[done : repeat.start()], added]
             variants.append(Variant("INS", repeat.start(), len(added)))

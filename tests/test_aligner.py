@@ -80,7 +80,8 @@ def test_a_pickled_aligner_maps_alike_and_shares_a_saved_index(tmp_path):
     reference.unlink()
     for aligner in (built, saved):
         assert list(pickle.loads(pickle.dumps(aligner)).map(read)) == list(aligner.map(read)) != []
-    assert len(stored := pickle.dumps(saved)) < 2000
+    stored = pickle.dumps(saved)
+    assert len(stored) < 2000
     seqweft.Aligner(seq=dna(500), fn_idx_out=tmp_path / "index")
     with pytest.raises(seqweft.SeqweftError, match="has changed"):
         pickle.loads(stored)

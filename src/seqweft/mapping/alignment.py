@@ -18,6 +18,7 @@ from seqweft.mapping.chaining import runs_of
 from seqweft.mapping.hits import HIT
 from seqweft.mapping.pins import PIN, keep_trusted
 from seqweft.mapping.reference import LARGEST_REFERENCE, MIRROR, Genome, contig_of
+from seqweft.mapping.tandems import empty_words
 
 SHORTEST_PIECE = 20  # matching bases
 _LONGEST_EXTENSION = 1 << 17
@@ -30,6 +31,7 @@ class Scratch(NamedTuple):
     pair: Pair
     pins: Records
     operations: Array  # of the piece in hand
+    words: Array  # for `tandems`
 
 
 class Frame(NamedTuple):
@@ -264,7 +266,9 @@ def _align_hits(
         frame = _load_pair(hit, found.queries[hit.query], offsets, codes, genome, circular, scratch.pair)
         pins = scratch.pins[: chain.run_count]
         _write_pins(found.runs[runs_of(chain)], frame, pins)
-        _align_pins(hit, frame, pins[: keep_trusted(pins, settings.scoring)], scratch, band, settings, out)
+        pair = Pair(scratch.pair.query[: frame.query_length], scratch.pair.target[: frame.target_length])
+        trusted = keep_trusted(pins, pair, settings.scoring, scratch.words)
+        _align_pins(hit, frame, pins[:trusted], scratch, band, settings, out)
 
 
 def align_hits(
@@ -284,7 +288,7 @@ def align_hits(
     span = int((hits["target_end"] - hits["target_start"]).max(initial=0))
     target_room = span + 2 * _target_needed.py_func(longest)  # type: ignore[attr-defined]
     pair = Pair(np.empty(longest + SLACK, np.uint8), np.empty(target_room + SLACK, np.uint8))
-    scratch = Scratch(pair, np.empty(longest, PIN), np.empty(2 * longest + SLACK, np.uint32))
+    scratch = Scratch(pair, np.empty(longest, PIN), np.empty(2 * longest + SLACK, np.uint32), empty_words())
     pieces = np.empty(total // SHORTEST_PIECE + 4 * len(hits), HIT)
     out = Alignments(pieces, np.empty(2 * total + 8 * len(hits), np.uint32), np.zeros(2, np.int64))
     _align_hits(hits, found, offsets, codes, genome, circular, settings, scratch, band, out)

@@ -63,9 +63,8 @@ def _heed_edits(logits: Array, chains: Records) -> None:
         top = max(top, logits[rank])
     for rank in range(len(chains)):
         extra = chains[rank].edits - chains[0].edits
-        logits[rank] = min(
-            max(logits[rank], top - _MOST_LOG_ODDS_OF_EDIT * extra), top - _LEAST_LOG_ODDS_OF_EDIT * extra
-        )
+        logits[rank] = max(logits[rank], top - _MOST_LOG_ODDS_OF_EDIT * extra)
+        logits[rank] = min(logits[rank], top - _LEAST_LOG_ODDS_OF_EDIT * extra)
 
 
 @routine

@@ -107,9 +107,8 @@ class Mapper:
         genome = self.index.reference.genome
         reporting = self._reporting
         hits = np.zeros(len(found.chains), HIT)
-        hits = hits[
-            : collect_hits(found, decisions, reads.codes, offsets, self.index.table.k, reporting, empty_words(), hits)
-        ]
+        count = collect_hits(found, decisions, reads.codes, offsets, self.index.table.k, reporting, empty_words(), hits)
+        hits = hits[:count]
         if not self.options.align or not len(hits):
             probes, lanes = self._workspace(0).probes, np.empty((LANES, 3), np.int64)
             extend_ends(hits, found.queries, offsets, reads.planes, genome, probes, lanes)

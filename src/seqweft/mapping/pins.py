@@ -3,13 +3,15 @@
 import numpy as np
 
 from seqweft.core import cigar
-from seqweft.core.cigar import Scoring
-from seqweft.core.jit import Record, Records, inline, record_type, routine
+from seqweft.core.cigar import Pair, Scoring
+from seqweft.core.jit import Array, Record, Records, inline, record_type, routine
 from seqweft.mapping.joining import LEAST_FLANK
+from seqweft.mapping.tandems import repeats_onwards
 
 # An exact match, in the coordinates of the pair that is aligned.
 PIN = record_type(query=np.int64, target=np.int64, length=np.int64)
 _SHIFT = 10  # a change of diagonal that sequencing errors seldom explain
+_LONG_SHIFT = 50  # bases; enough to tell whether they repeat
 _NEAR = 500  # bases over which an extension or the DP of one gap can do without pins
 _LONGEST_UNPINNED = 2000  # bases on the shorter side of a gap; its DP then fits the trace
 _LONG_INSERTION = 100  # an extension does not cross one
@@ -56,12 +58,24 @@ def _trusted_range(pins: Records, scoring: Scoring) -> tuple[int, int]:
 
 
 @inline
-def _next_trusted(pins: Records, index: int, last: int) -> int:
+def _changes_repeat(before: Record, after: Record, pair: Pair, words: Array) -> bool:
+    """Whether a long indel between two pins adds or removes units of a repeat that goes on after it."""
+    inserted = _inserted(before, after)
+    if abs(inserted) < _LONG_SHIFT:
+        return False
+    if inserted > 0:
+        return repeats_onwards(pair.query, before.query, after.query, words)
+    return repeats_onwards(pair.target, before.target, after.target, words)
+
+
+@inline
+def _next_trusted(pins: Records, index: int, last: int, pair: Pair, words: Array) -> int:
     """Passes over the pins just after a shift, and between close ones: in a tandem repeat they may be a unit off."""
     following = index + 1
     shift = abs(_inserted(pins[index], pins[following])) if index < last else 0
     if shift < _SHIFT:
         return following
+    in_repeat = _changes_repeat(pins[index], pins[following], pair, words)
     matched = 0
     after_shift = following
     for other in range(index + 1, last):
@@ -71,22 +85,24 @@ def _next_trusted(pins: Records, index: int, last: int) -> int:
         if distance > _NEAR or unpinned > _LONGEST_UNPINNED:
             break
         next_shift = abs(_inserted(pins[other], pins[other + 1]))
-        if next_shift >= _SHIFT and (distance < 4 * min(shift, next_shift) or matched < max(shift, next_shift)):
-            following = after_shift = other + 1
+        close = next_shift >= _SHIFT and (distance < 4 * min(shift, next_shift) or matched < max(shift, next_shift))
+        if close or distance < min(shift, 4 * _SHIFT):
+            following = other + 1
+        in_repeat = in_repeat or (close and _changes_repeat(pins[other], pins[other + 1], pair, words))
+        if close and in_repeat:  # one expansion may have been chained as many shifts
+            after_shift = following
             shift = max(shift, next_shift)
             matched = 0
-        elif distance < min(shift, 4 * _SHIFT):
-            following = other + 1
     return following
 
 
 @routine
-def keep_trusted(pins: Records, scoring: Scoring) -> int:
+def keep_trusted(pins: Records, pair: Pair, scoring: Scoring, words: Array) -> int:
     """Drops the pins that might force a worse alignment, and returns how many are left at the front."""
     index, last = _trusted_range(pins, scoring)
     kept = 0
     while index <= last:
-        following = _next_trusted(pins, index, last)
+        following = _next_trusted(pins, index, last, pair, words)
         pins[kept] = pins[index]
         kept += 1
         index = following

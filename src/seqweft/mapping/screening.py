@@ -37,11 +37,10 @@ def _list_places(
     sampled = max(min(_SAMPLED, budget // query.skipped), 1)
     count = 0
     for seed in seeds:
-        if not seed.skipped or is_tandem(given, seed):
+        fits = occurrence_class(seed.occurrences) < cut
+        if not seed.skipped or (not fits and is_tandem(given, seed)):
             continue
-        for place in range(
-            seed.occurrences if occurrence_class(seed.occurrences) < cut else min(sampled, seed.occurrences)
-        ):
+        for place in range(seed.occurrences if fits else min(sampled, seed.occurrences)):
             target = target_of(table, seed, place, given.starts[-1])
             runs[count].target = target
             runs[count].read = seed.position

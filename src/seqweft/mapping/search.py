@@ -60,6 +60,7 @@ HOMOLOGOUS = 60  # evidence that chance does not give, whichever copy is the rig
 _SPARE_ANCHORS = 400_000
 _SHORT_QUERY = 1500
 _OWN_SEGMENT = 200  # bases that two chains must each have to themselves to be parts of a split read, not rivals
+_NOISY = 0.5  # a read is noisy if the reference has a smaller share of its minimizers
 _ACCURATE = 0.8  # the share of a read's seeds that are in the reference, from which other reads may equal it
 
 
@@ -307,7 +308,7 @@ def find_chains(
     if rank_limit < ALL_RANKS or query.skipped:
         count = _chain_seeds(query, _large_budget(query), table, starts, settings, space)
     weak = count == 0 or ranked(space.chaining, 0).rarity < 3 * k
-    noisy = 2 * query.seeds < query.minimizers
+    noisy = query.seeds < _NOISY * query.minimizers
     if weak and noisy and query.whole and query.length < _SHORT_QUERY:
         query.window = 1
         query.minimizers = 0

@@ -66,6 +66,13 @@ def _is_periodic(words: Array, read: Array, start: int, end: int) -> bool:
 
 
 @routine
+def repeats_onwards(bases: Array, start: int, end: int, words: Array) -> bool:
+    """Whether the bases that follow a stretch are made of its words."""
+    _learn(words, bases[max(start, end - _LONGEST_TRACT) : end])
+    return _known_length(words, bases, end, min(2 * _BLOCK, len(bases) - end), 1) > 0
+
+
+@routine
 def tandem_around(read: Array, query_start: int, query_end: int, chain: Record, words: Array) -> tuple[int, int]:
     """The stretch of the query that repeats what the chain covers, or an empty one if the chain stands for itself."""
     start = query_start + chain.read_start
