@@ -52,7 +52,7 @@ def plant(genome, rng, moved):
 
 
 def expand(genome, rng):
-    """A sample's genome in which tandem repeats of the reference, 30 kb apart or more, have grown by 100 bases to 5 kb."""
+    """A sample's genome in which tandem repeats, 30 kb apart or more, have grown by 100 bases to 5 kb."""
     parts, variants, done = [], [], 0
     for repeat in re.finditer(r"([ACGT]{2,60}?)\1{3,}", genome):
         unit = repeat[1]
