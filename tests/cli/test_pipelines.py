@@ -14,7 +14,9 @@ GENOME, REPEAT = dna(30_000, 1), dna(400, 2)
 @pytest.fixture
 def mapped(tmp_path):
     """The fields of each record that some flags give for some reads."""
-    reference = write_fasta(tmp_path / "ref.fa", {"chr": GENOME} | {f"copy{n}": REPEAT for n in range(40)})
+    reference = write_fasta(
+        tmp_path / "ref.fa", {"chr": GENOME} | {f"copy{n}": dna(50, 3) + REPEAT + dna(50, 4) for n in range(40)}
+    )
 
     def fields(flags, *reads):
         (tmp_path / "reads.fq").write_text("".join(f"@r\n{read}\n+\n{'5' * len(read)}\n" for read in reads))
