@@ -26,7 +26,7 @@ from seqweft.learning.linker import fit_linker, link_examples
 from seqweft.learning.loop import repeatable
 from seqweft.mapping.reference import reference_of
 from seqweft.models.network import Network
-from seqweft.storage.proposals import edge_costs, walk
+from seqweft.storage.proposals import edge_costs, read_origins, walk
 
 BATCHES, EPOCHS = (2, 1) if QUICK else (48, 6)
 NETWORKS = ("bifkgat", "gcn", "gatedgcn", "graphsage", "gat")
@@ -71,7 +71,7 @@ def train(name, training, validation, size="paper"):
 
 def fasta_of(path, pool):
     texts = (
-        LETTERS[pool.bases.codes[start : start + size]].tobytes().decode() for start, size, _ in pool.spans.tolist()
+        LETTERS[pool.bases.codes[start : start + size]].tobytes().decode() for start, size, *_ in pool.spans.tolist()
     )
     return write_fasta(path, dict(enumerate(texts)))
 
@@ -81,7 +81,9 @@ def walked(test, sample, costs):
     if not test.of_pool:
         return ["", ""]
     length = int(sample.truth.lengths[0])
-    walks = data.pool_of_rows(*walk(test.of_pool, costs, length, length, np.zeros(0, int)))
+    origins = read_origins(test.of_pool)
+    found = walk(test.of_pool, costs, origins, np.full(len(origins), length), 1)
+    walks = data.pool_of_rows(found.rows, found.items["length"])
     with scratch() as folder:
         score = evaluate_strands(fasta_of(folder / "found", walks), fasta_of(folder / "truth", sample.truth))
     return [f"{100 * score.strand_recovery:.1f}", f"{100 * score.base_recovery:.1f}"]

@@ -19,10 +19,9 @@ from seqweft.io.reads import make_batch
 from seqweft.mapping.reference import read_reference, reference_of
 from seqweft.simulation.errors import PROFILES
 from seqweft.simulation.genomes import STYLES, generate_genome
-from seqweft.simulation.pools import SEQUENCERS, PoolRecipe, design, sequence_pool
+from seqweft.simulation.pools import SEQUENCERS, SYNTHESIS, PoolRecipe, design, sequence_pool
 from seqweft.simulation.reads import ReadRecipe, simulate_reads
-from seqweft.storage.catalogue import catalogue_of, find
-from seqweft.storage.part import reach_of, width_for
+from seqweft.storage.catalogue import match_designed
 from seqweft.storage.proposals import PoolGraph, kmer_keys, pool_graph, pool_inputs
 
 STRANDS, BASES = (25, 60_000) if QUICK else (300, 1_000_000)  # in one graph
@@ -63,17 +62,25 @@ def real_illumina(name: str, count: int) -> Sample:
     for pool in (reads, strands):
         pool.spans["start"] += trimmed
         pool.spans["length"] = np.maximum(pool.lengths - 2 * trimmed, 0)
-    length, reads = int(strands.lengths[0]), usable_reads(reads)
-    nearest = find(catalogue_of(strands, 0, width_for(length)), reads, reach_of(length, 1), 1)["strand"]
+    reads = usable_reads(reads)
+    nearest = match_designed(reads, strands, 1)["strand"]
     chosen = np.random.default_rng(0).choice(len(strands), count, replace=False)
     return Sample(reads.select(np.isin(nearest, chosen)).compacted(), strands.select(chosen))
 
 
 def simulated_pool(seed: int, depth: float, synthesis: float = 0.003, breaks: float = 0, length: int = 150) -> Sample:
     rng = np.random.default_rng(seed)
-    recipe = PoolRecipe(STRANDS, length, depth, SEQUENCERS["illumina"], synthesis=synthesis, breaks=breaks, skew=0.4)
+    recipe = PoolRecipe(
+        STRANDS,
+        [length],
+        depth,
+        SEQUENCERS["illumina"],
+        synthesis=replace(SYNTHESIS, rate=synthesis),
+        breaks=breaks,
+        skew=0.4,
+    )
     strands = design(recipe, rng)
-    return Sample(sequence_pool(strands, recipe, rng)[0], pool_of_rows(strands, np.full(len(strands), length)))
+    return Sample(sequence_pool(strands, recipe, rng)[0], strands)
 
 
 def genome(preset: str, start: int) -> Sample:

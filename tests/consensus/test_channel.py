@@ -9,6 +9,7 @@ import pytest
 from helpers import batch_of, codes_of, dna, noisy
 
 from seqweft.consensus import edits as edit_list
+from seqweft.consensus.alternatives import BRANCH, FOUND, search_sets
 from seqweft.consensus.channel import (
     AFTER,
     BEFORE,
@@ -22,13 +23,14 @@ from seqweft.consensus.channel import (
     refit,
 )
 from seqweft.consensus.edits import Edits
+from seqweft.consensus.fitting import count_errors
+from seqweft.consensus.founders import INDEPENDENT
 from seqweft.consensus.pile import Bases, Pile, align_members, list_edits, load_members
-from seqweft.consensus.polish import count_errors
 from seqweft.consensus.pool import pool_of_batches
-from seqweft.consensus.scoring import Scorer, score_edits
+from seqweft.consensus.scoring import Scorer, score_edits, sort_reads
 from seqweft.errors import SeqweftError
 from seqweft.storage.catalogue import MATCH as READ_MATCH
-from seqweft.storage.part import reach_of
+from seqweft.storage.catalogue import Reach
 from seqweft.storage.strands import Strands, gather
 
 
@@ -56,7 +58,9 @@ def score(scorer, pile, bases, members, draft, length, edits, channel):
     align_members(pile, 1, draft, length)
     list_edits(pile, 1, draft, length, edits, True)
     edit_list.offer_unseen(edits, draft[:length], 2, 0.0)
-    return score_edits(scorer, pile, 1, draft[:length], edits.items[: edits.firsts[-1]], channel, 100.0)
+    items = edits.items[: edits.firsts[-1]]
+    sort_reads(scorer, 1, 1, draft[:length], items, channel, INDEPENDENT)
+    return score_edits(scorer, pile, draft[:length], items, channel, INDEPENDENT, 100.0)
 
 
 def edited(sequence, edit):
@@ -99,35 +103,45 @@ def test_likelihoods_and_gains_are_those_of_the_plain_hmm(seed):
 
 
 @numba.njit
-def choose(edits, draft, offered, gains, out, errors):
+def choose(edits, sequences, offered, gains, prior, branches, found, rows):
+    draft = sequences[0, :40]
     edit_list.clear(edits, len(draft))
     for index in range(len(offered)):
         start, end, bases, size = offered[index]
         edit_list.offer(edits.items, edits.firsts, draft, start, end, bases, size, 0, True)
         edits.items[edits.firsts[-1] - 1].gain = gains[index]
     edit_list.choose(edits, len(draft), 4, 2)
-    edit_list.apply_choice(edits, draft, 4, 0, out)
-    return edit_list.posterior(edits, len(draft), 4, 2, True, errors)
+    edit_list.apply_choice(edits, draft, 4, 0, sequences[1])
+    posterior = edit_list.posterior(edits, len(draft), 2, prior, np.zeros(40))
+    search_sets(edits, sequences, len(draft), branches, found, rows)
+    return posterior
 
 
 @pytest.mark.parametrize("seed", range(10))
-def test_the_chosen_set_and_the_posterior_are_those_of_all_subsets(seed):
-    rng, draft, edits = random.Random(seed), codes_of(dna(40, seed))[:40], Edits.create()
+def test_the_chosen_set_the_posterior_and_the_alternatives_are_those_of_all_subsets(seed):
+    rng, edits, sequences = random.Random(seed), Edits.create(), np.zeros((3, 160), np.uint8)
+    sequences[0, :40] = codes_of(dna(40, seed))[:40]
     offered = [
         (at, at + rng.randint(0, 1), rng.randrange(4), 1) if at % 3 else (at, at + 1, 0, 0)
         for at in rng.sample(range(39), 9)
     ]
-    out, gains = np.zeros(80, np.uint8), np.array([rng.uniform(-3, 3) for _ in offered])
-    posterior = choose(edits, draft, np.array(offered), gains, out, np.zeros(40))
+    gains, prior = np.array([rng.uniform(-3, 3) for _ in offered]), np.full(80, -60.0)
+    prior[39:42] = -2, 0, -1
+    found, rows = np.zeros(9, FOUND), np.zeros((9, 160), np.uint8)
+    posterior = choose(edits, sequences, np.array(offered), gains, prior, np.zeros(11, BRANCH), found, rows)
     listed, sets = sorted(edits.items[: edits.firsts[-1]], key=lambda edit: edit["start"]), []
     for subset in itertools.chain.from_iterable(itertools.combinations(listed, n) for n in range(len(listed) + 1)):
-        result = draft.tolist()
+        result = sequences[0, :40].tolist()
         for edit in reversed(subset):
             result = edited(result, edit)
-        if len(result) == 40 and all(b["start"] >= a["reach"] + 2 for a, b in itertools.pairwise(subset)):
-            sets.append((sum(edit["gain"] for edit in subset), result))
-    assert out[:40].tolist() == max(sets)[1]
-    assert posterior == pytest.approx(1 / sum(math.exp(gain) for gain, _ in sets))
+        if all(b["start"] >= a["reach"] + 2 for a, b in itertools.pairwise(subset)):
+            sets.append((math.exp(sum(edit["gain"] for edit in subset) + prior[len(result)]), tuple(result)))
+    assert tuple(sequences[1, :40]) == max(pair for pair in sets if len(pair[1]) == 40)[1]
+    assert posterior == pytest.approx(1 / sum(odds for odds, _ in sets))
+    others = {result: odds for odds, result in sorted(sets) if result != tuple(sequences[0, :40])}
+    likeliest = dict(sorted(others.items(), key=lambda pair: -pair[1])[:8])
+    kept = {tuple(row[:length]): odds for (length, odds), row in zip(found.tolist()[1:], rows[1:], strict=True)}
+    assert kept == pytest.approx(likeliest)
 
 
 def test_refitting_finds_the_rates_and_a_hot_spot():
@@ -140,7 +154,7 @@ def test_refitting_finds_the_rates_and_a_hot_spot():
     pool, matches = pool_of_batches([batch_of(*reads)]), np.zeros(len(reads), READ_MATCH)
     matches["strand"] = np.arange(len(reads)) // 8
     known = Strands.of(np.array([codes_of(s)[:100] for s in strands]), np.full(300, 100), 160)
-    drafts, channel = gather(known, pool, matches, reach_of(100, 0.03))[0], Channel.flat(0.1, 1)
+    drafts, channel = gather(known, pool, matches, Reach.of(np.array([100]), 0.03))[0], Channel.flat(0.1, 1)
     for seed in range(4):
         counts = count_errors(drafts, np.arange(300), pool.bases, channel, seed=seed)
         channel = refit(channel, counts)

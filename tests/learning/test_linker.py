@@ -1,3 +1,5 @@
+import json
+
 import numpy as np
 import pytest
 from helpers import refusal, run
@@ -52,3 +54,13 @@ def test_a_device_that_is_not_there_is_refused_at_once(tmp_path):
     assert "device 'cuda:99' cannot be used" in refusal(
         "train", "linker", "--device", "cuda:99", "-o", tmp_path / "model"
     )
+
+
+def test_a_variant_network_is_trained_and_used(tmp_path):
+    reads, strands, model, weights = (tmp_path / name for name in ("reads.fq", "strands.fa", "v.onnx", "v.json"))
+    run("simulate", "pool", "-n", 200, "--codec", "alleles", "--depth", 40, "-o", reads, "--truth", strands)
+    options = ["--simulated", 20, "--epochs", 25, "--abundance-weights", weights]
+    run("train", "variants", "--reads", reads, "--references", strands, *options, "-o", model)
+    assert run("recover", reads, "--variant-model", model).count(">") == pytest.approx(200, abs=15)
+    assert len(json.loads(weights.read_text())) == 91
+    assert "is not a pool linker" in refusal("recover", reads, "--model", model)

@@ -4,29 +4,13 @@ import re
 
 import numpy as np
 import pytest
-from helpers import dna, noisy, real_data, refusal, revcomp, run, write_fasta
+from helpers import dna, noisy, real_data, refusal, revcomp, run
+from pools import either, fasta_of, share_exact, simulate
 
 import seqweft
 
 LEFT, RIGHT, OTHER = dna(20, 101), dna(22, 102), dna(20, 103)
 STRANDS = [dna(120, seed) for seed in range(120)]
-
-
-def either(sequence):
-    return min(sequence, revcomp(sequence))
-
-
-def share_exact(recovery, strands):
-    return np.isin([either(s) for s in strands], [either(found.sequence) for found in recovery.strands]).mean()
-
-
-def simulate(tmp_path, *options):
-    run("simulate", "pool", "-o", tmp_path / "reads.fq", "--truth", tmp_path / "truth.fa", *options)
-    return tmp_path / "reads.fq", [sequence for _, sequence, _ in seqweft.fastx_read(tmp_path / "truth.fa")]
-
-
-def fasta_of(tmp_path, reads):
-    return write_fasta(tmp_path / "reads.fa", dict(enumerate(random.Random(1).sample(reads, len(reads)))))
 
 
 @pytest.mark.parametrize("scorer", ["gnn", "abundance"])
@@ -138,7 +122,7 @@ def test_the_same_bytes_for_any_threads_and_fastq_marks_the_doubtful_bases(tmp_p
 def test_a_pool_in_parts_gives_the_strands_of_a_whole_one(tmp_path, monkeypatch):
     reads, strands = simulate(tmp_path, "-n", 600, "--sequencer", "nanopore")
     whole = seqweft.recover(reads)
-    monkeypatch.setattr("seqweft.storage.recovery.GRAPH_BASES", 200_000)
+    monkeypatch.setattr("seqweft.storage.group.GRAPH_BASES", 200_000)
     parts = seqweft.recover(reads)
     assert share_exact(parts, strands) == pytest.approx(share_exact(whole, strands), abs=0.015)
     assert len(parts.strands) == pytest.approx(len(whole.strands), abs=6)
@@ -165,7 +149,8 @@ def test_what_is_no_pool_is_named(sample, tmp_path):
         assert "do not look like an oligo pool" in refusal("recover", tmp_path / "wgs.fq")
     reads = fasta_of(tmp_path, [LEFT + strand + RIGHT for strand in STRANDS] * 3)
     assert "give --primers" in refusal("recover", reads, "--length", 120)
-    assert "primers were found in only" in refusal("recover", reads, "--primers", LEFT, revcomp(RIGHT))
+    assert "primers were found in only" in refusal("recover", reads, "--primers", OTHER, OTHER)
+    assert "not as ordered for PCR" in refusal("recover", reads, "--primers", LEFT, revcomp(RIGHT))
     assert "is that their length" in refusal("recover", reads, "--length", 400)
     assert "also an input" in refusal("recover", reads, "-o", reads)
     assert run("recover", "-") == ""

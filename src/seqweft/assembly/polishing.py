@@ -4,9 +4,10 @@ import numpy as np
 
 from seqweft.assembly.ends import overhangs, with_overhangs
 from seqweft.assembly.layout import Draft
+from seqweft.consensus.drafts import DRAFT, FULL_VOTE, Drafts, Goal
 from seqweft.consensus.fitting import fit_afresh
 from seqweft.consensus.pile import MEMBER, MOST_READS
-from seqweft.consensus.polish import DRAFT, FULL_VOTE, SETTLE, VOTERS, Drafts, Goal, polish, vote
+from seqweft.consensus.polish import VOTERS, polish, vote
 from seqweft.consensus.pool import Pool, pool_of_rows
 from seqweft.core.cigar import DELETION, INSERTION, MATCH, Pair, equal_length, split
 from seqweft.core.jit import Array, Records, inline, kernel
@@ -166,7 +167,7 @@ def polish_draft(
 
     windows, most = np.zeros(len(disputed), DRAFT), MOST_READS if last else VOTERS
     windows["length"], windows["first_member"] = np.diff(cuts), np.where(disputed, most * (np.cumsum(disputed) - 1), -1)
-    members = np.empty(most * disputed.sum(), MEMBER)
+    members = np.zeros(most * disputed.sum(), MEMBER)
     for hits, operations in batches:
         _share_out(hits, operations, cuts, windows, members, most)
     chosen = np.flatnonzero(windows["member_count"] >= 2)
@@ -176,7 +177,7 @@ def polish_draft(
     vote(drafts, everything, reads.bases, FULL_VOTE, threads)
     if last and len(chosen):
         channel = fit_afresh(drafts, reads.bases)
-        polish(drafts, everything, reads.bases, Goal(SETTLE), channel, threads)
+        polish(drafts, everything, reads.bases, Goal(), channel, threads)
 
     # The new windows lie in `rows`, and the others after them as they were.
     whole = pool_of_rows(np.concatenate([rows.ravel(), draft.codes])[None], np.zeros(1, int)).select(

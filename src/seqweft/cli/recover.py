@@ -22,7 +22,12 @@ from seqweft.cli.common import (
 
 @click.command("recover")
 @click.argument("reads", type=PATH, nargs=-1, required=True)
-@click.option("-o", "output", type=PATH, help="FASTA, or FASTQ if it ends in .fastq.  [default: standard output]")
+@click.option(
+    "-o",
+    "output",
+    type=PATH,
+    help="FASTA; or by its name .fastq, or .txt for a strand a line.  [default: standard output]",
+)
 @click.option("--length", type=int, help="Of a strand, between its primers.  [default: inferred]")
 @click.option(
     "--primers",
@@ -34,9 +39,15 @@ from seqweft.cli.common import (
 @click.option("--paired", is_flag=True, help="Take the files two by two, R1 then R2.")
 @click.option("--clustered", is_flag=True, help="READS are clusters: a read a line, a row of = before each cluster.")
 @click.option("--starts", type=PATH, help="The strands' known index prefixes, one a line.")
+@click.option("--trim/--no-trim", default=True, show_default=True, help="Cut known adapters and tails off the reads.")
+@click.option(
+    "--alternatives", type=int, default=1, metavar="N", help="Write up to N sequences a strand, likeliest first."
+)
+@click.option("--min-probability", type=float, default=0.0, metavar="P", help="Leave out the sequences with a lower p.")
 @click.option("--assignments", type=PATH, help="Write each read's strand here, as TSV.")
 @scorer_option
 @click.option("--model", type=PATH, help="A network from `seqweft train linker`.")
+@click.option("--variant-model", type=PATH, help="A network from `seqweft train variants`.")
 @click.option("--channel", type=PATH, help="An error model from `seqweft train channel`.")
 @report_options
 @scheduler_option
@@ -59,12 +70,14 @@ def recover_command(
     from seqweft.io.reads import list_files
     from seqweft.storage.output import write_assignments, write_strands
     from seqweft.storage.recovery import recover
+    from seqweft.storage.summary import findings, warning
 
     started = time.monotonic()
     announce_compiling(quiet)
     files = list_files(reads)
     check_outputs(
-        [output, assignments, report, summary], [*files, options["starts"], options["model"], options["channel"]]
+        [output, assignments, report, summary],
+        [*files, options["starts"], options["model"], options["variant_model"], options["channel"]],
     )
     with progress_bar("reads", quiet) as advance:
         recovery = recover(
@@ -74,10 +87,10 @@ def recover_command(
         write_assignments(recovery, assignments)
     write_strands(recovery, output)
     write_reports(report, summary, "recovery_report", recovery, list(reads))
-    for group in recovery.groups:
-        length = f"length {group.length}{'' if options['length'] else ' (inferred)'}"
-        foreign = f"; {group.foreign:,} foreign reads" if group.foreign else ""
-        say(f"{length}; {group.technology} reads with {sum(group.error_rates):.2%} errors{foreign}", quiet)
+    for line in findings(recovery, bool(options["length"])):
+        say(line, quiet)
+    if concern := warning(recovery):
+        say(f"warning: {concern}")
     expected = sum(strand.probability for strand in recovery.strands)
     say(
         f"recovered {len(recovery.strands):,} strands, about {expected:,.0f} of them exact, "

@@ -223,6 +223,51 @@ def linker(
 
 
 @train.command()
+@click.option("-o", "output", type=PATH, required=True, help="The ONNX file, for `recover --variant-model`.")
+@click.option("--reads", type=PATH, multiple=True, help="Your reads, without primers; needs --references.")
+@click.option("--references", type=PATH, help="The strands that they are of.")
+@click.option("--simulated", type=click.IntRange(0), default=2500, help="Pools to simulate.")
+@click.option("--epochs", type=click.IntRange(1), default=30)
+@click.option("--abundance-weights", type=PATH, help="Also write the model of `--scorer abundance`, as JSON.")
+@network_options
+@seed_option
+@threads_option
+@quiet_option
+def variants(
+    output: Path,
+    reads: tuple[Path, ...],
+    references: Path | None,
+    simulated: int,
+    epochs: int,
+    abundance_weights: Path | None,
+    curves: Path | None,
+    device: str,
+    seed: int,
+    threads: int,
+    quiet: bool,
+) -> None:
+    """Train Bi-FKGAT to tell designed strands from amplified errors."""
+    if bool(reads) != bool(references):
+        raise click.UsageError("--reads and --references go together")
+    from seqweft.io.atomic import check_outputs
+    from seqweft.io.reads import list_files
+    from seqweft.learning.loop import find_device
+    from seqweft.learning.variant_examples import real_examples, simulated_examples
+    from seqweft.learning.variant_linker import train_variant_linker
+
+    announce_compiling(quiet)
+    find_device(device)
+    progress = _Progress(output, curves, "Share right", quiet)
+    check_outputs([output, progress.path, abundance_weights], [*list_files(reads), references])
+    examples = list(simulated_examples(simulated, seed, threads))
+    if references:
+        examples += real_examples(*_read_with_strands(reads, references), seed, threads)
+    say(f"training on {sum(len(example.labels) for example in examples):,} edges", quiet)
+    train_variant_linker(examples, output, abundance_weights, epochs, seed, progress, device)
+    progress.finish()
+
+
+@train.command()
 @click.argument("reads", type=PATH, nargs=-1, required=True)
 @click.option("-o", "output", type=PATH, required=True, help="The model, for `recover --channel`.")
 @click.option("--references", type=PATH, required=True, help="The strands that READS are of.")

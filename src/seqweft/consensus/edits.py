@@ -8,7 +8,8 @@ import numpy as np
 from seqweft.consensus.hmm import LONGEST
 from seqweft.core import simd
 from seqweft.core.cigar import DELETION, INSERTION, MATCH, Pair, equal_length, split
-from seqweft.core.jit import Array, Records, inline, record_type, routine, wide
+from seqweft.core.jit import Array, Record, Records, inline, record_type, routine, wide
+from seqweft.core.sequences import UNKNOWN
 
 # Replaces draft[start:end] with `size` bases, packed two bits each with the first lowest.
 EDIT = record_type(
@@ -20,15 +21,20 @@ EDIT = record_type(
     readers=np.int64,  # a bit for each read that shows it
     next=np.int64,  # with the same start
     gain=np.float64,  # in log probability
+    pending=np.float64,  # the part of that from the reads of the founder in hand
+    onset=np.float64,  # the log probability that a founder has it as an error
+    reversal=np.float64,  # and that a founder's error undoes it
     live=np.bool_,  # still being scored
     simple=np.bool_,  # one event of an alignment, not several together
 )
-MOST_EDITS = 8192
+MOST_EDITS = 12 * LONGEST
 LONGEST_EDIT = 30
 MOST_CHANGE = 24  # of the length, in one choice
 _JOINED = 4  # events this close are also offered as one edit
 _LONGEST_JOINED = 12
+NEAR_CHANGE = 4  # of the length, in the sets that make up a posterior
 IMPOSSIBLE = -1e9
+_NEGLIGIBLE = 1e-40
 HIGH_DOUBT = 0.45
 
 
@@ -106,7 +112,9 @@ def _offer_read(
     if max(end - start, last - first) <= (LONGEST_EDIT if simple else _LONGEST_JOINED):
         bases = 0
         for position in range(first, last):
-            bases |= wide(read[position] & 3) << 2 * (position - first)
+            if read[position] == UNKNOWN:
+                return
+            bases |= wide(read[position]) << 2 * (position - first)
         offer(edits.items, edits.firsts, draft, start, end, bases, last - first, reader, simple)
 
 
@@ -187,7 +195,18 @@ def offer_unseen(edits: Edits, draft: Array, least_run: int, least_doubt: float)
 
 
 @inline
-def _after(edit: Records, length: int, spacing: int) -> int:
+def change_of(edit: Record) -> int:
+    """Of the draft's length."""
+    return edit.size - edit.end + edit.start
+
+
+@inline
+def odds_of(edit: Record) -> float:
+    return math.exp(min(edit.gain, 20)) if edit.gain > -100 else 0.0
+
+
+@inline
+def next_start(edit: Record, length: int, spacing: int) -> int:
     """Where the next edit of a set may start. Gains add up only for edits some way apart."""
     return min(max(edit.reach + spacing, edit.start + 1), length + 1)
 
@@ -206,7 +225,7 @@ def choose(edits: Edits, length: int, span: int, spacing: int) -> None:
         index = edits.firsts[position]
         while index >= 0:
             edit = edits.items[index]
-            after, change = _after(edit, length, spacing), edit.size - edit.end + edit.start
+            after, change = next_start(edit, length, spacing), change_of(edit)
             for slot in range(max(0, -change), min(width, width - change)):
                 if scores[position, slot] + edit.gain > scores[after, slot + change]:
                     scores[after, slot + change], traces[after, slot + change] = (
@@ -231,26 +250,32 @@ def apply_choice(edits: Edits, draft: Array, span: int, change: int, out: Array)
         at -= edit.size
         for offset in range(edit.size):
             out[at + offset] = edit.bases >> 2 * offset & 3
-        position, copied, slot, count = edit.start, edit.start, slot - (edit.size - edit.end + edit.start), count + 1
+        position, copied, slot, count = edit.start, edit.start, slot - change_of(edit), count + 1
     for source in range(copied):
         out[source] = draft[source]
     return count
 
 
 @routine
-def posterior(edits: Edits, length: int, span: int, spacing: int, fixed_length: bool, base_errors: Array) -> float:
-    """The draft's share of the probability of all sets, and for each base that of those that change or move it."""
-    earlier, later, width = edits.scores, edits.later, 2 * span + 1
+def posterior(edits: Edits, length: int, spacing: int, length_prior: Array, base_errors: Array) -> float:
+    """The draft's share of the probability of all sets, and for each base that of those that change or move it.
+
+    Leaves in `scores[length + 1]` the odds of the sets by their change of length, before the prior; and in
+    `later[position]` those of the sets from there on, by the change that came before.
+    """
+    earlier, later, span, width = edits.scores, edits.later, NEAR_CHANGE, 2 * NEAR_CHANGE + 1
     for position in range(length + 2):
         for slot in range(width):
-            earlier[position, slot] = position == 0 and slot == span
-            later[position, slot] = position == length + 1 and (slot == span or not fixed_length)
+            earlier[position, slot] = later[position, slot] = 0
+    earlier[0, span] = 1
+    for slot in range(max(0, span - length), width):
+        later[length + 1, slot] = math.exp(length_prior[length + slot - span] - length_prior[length])
     for turn in range(2 * length + 2):
         forwards = turn <= length
         position = turn if forwards else 2 * length + 1 - turn
         index, after, change, odds = edits.firsts[position], position + 1, 0, 1.0
         while True:  # first the way past this base, then each edit
-            for slot in range(max(0, -change), min(width, width - change)):
+            for slot in range(max(0, -change), min(width, width - change) if odds > _NEGLIGIBLE else 0):
                 if forwards:
                     earlier[after, slot + change] += earlier[position, slot] * odds
                 else:
@@ -258,8 +283,8 @@ def posterior(edits: Edits, length: int, span: int, spacing: int, fixed_length: 
             if index < 0:
                 break
             edit = edits.items[index]
-            after, change = _after(edit, length, spacing), edit.size - edit.end + edit.start
-            index, odds = edit.next, math.exp(max(-200, min(edit.gain, 20)))
+            after, change = next_start(edit, length, spacing), change_of(edit)
+            index, odds = edit.next, odds_of(edit)
     for position in range(length):
         base_errors[position] = 1 - earlier[position, span] * later[position + 1, span] / later[0, span]
     return 1 / later[0, span]

@@ -2,8 +2,8 @@
 
 import math
 
-from seqweft.consensus.edits import IMPOSSIBLE
-from seqweft.consensus.pile import Pile
+from seqweft.consensus.edits import IMPOSSIBLE, change_of
+from seqweft.consensus.pile import Pile, depth_at
 from seqweft.core import simd
 from seqweft.core.jit import Records, inline, routine
 
@@ -38,20 +38,17 @@ def mark_second_sequence(edits: Records, pile: Pile, count: int, length: int, er
     """Looks for reads that share differences. If it is convinced, only those edits are left with a gain."""
     best, best_group = CONVINCING, 0
     for seed in edits:
-        size, depth = simd.count_ones(seed.readers), min(pile.depths[seed.start], count)
+        size, depth = simd.count_ones(seed.readers), min(depth_at(pile, seed), count)
         if not seed.simple or size < 2 or size > depth - 2:
             continue
-        differences = sightings = change = indels = 0
+        differences = sightings = indels = 0
         for edit in edits:
             inside = _goes_with(edit, seed.readers, size, depth)
             if inside:
                 differences, sightings = differences + 1, sightings + inside
-                change, indels = (
-                    change + edit.size - edit.end + edit.start,
-                    indels + (edit.size != edit.end - edit.start),
-                )
+                indels += change_of(edit) != 0
         evidence = evidence_of_second(differences, float(sightings), indels > 0, size, depth, length, error_rate)
-        if evidence > best and (not change or differences > 4):  # designed strands have one length
+        if evidence > best:
             best, best_group = evidence, seed.readers
     for edit in edits:
         edit.gain = 1 if _goes_with(edit, best_group, simd.count_ones(best_group), count) else IMPOSSIBLE

@@ -1,20 +1,24 @@
 """The reads of one sequence, aligned to its draft."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numba.extending import register_jitable
 
 from seqweft.consensus import edits as edit_list
 from seqweft.consensus.edits import Edits
 from seqweft.consensus.hmm import LONGEST, MIDDLE, Extent
+from seqweft.core import narrow
 from seqweft.core.banded import Band, Task, align_ends
 from seqweft.core.cigar import DELETION, INSERTION, MATCH, Pair, Scoring, count_differences, split
-from seqweft.core.distance import empty_pattern, place, set_pattern
-from seqweft.core.jit import Array, Record, Records, inline, record_type, routine
-from seqweft.core.sequences import SLACK, copy_bases
+from seqweft.core.distance import empty_pattern, place
+from seqweft.core.jit import Array, Record, Records, inline, record_type, routine, wide
+from seqweft.core.sequences import SLACK, UNKNOWN, copy_bases
 
 # Bases `start` to `start + length` of all the reads; `reverse` if they are of the other strand than the draft.
-MEMBER = record_type(start=np.int64, length=np.int32, reverse=np.bool_)
+# `open_ends` marks the ends, as they are stored, past which the molecule may have gone on.
+MEMBER = record_type(start=np.int64, length=np.int32, reverse=np.bool_, open_ends=np.uint8)
+OPEN_START, OPEN_END = 1, 2
 # A member's alignment. Of a fragment only the part between two good matches counts.
 LAYER = record_type(
     length=np.int64,
@@ -24,12 +28,16 @@ LAYER = record_type(
     end=np.int64,  # one past the draft's end if the read reaches that
     first_operation=np.int64,
     last_operation=np.int64,
-    events=np.int64,
+    open_ends=np.int64,  # along the draft
+    open_start=np.bool_,  # whether it is silent on what comes before its first base
 )
 MOST_READS = 63  # a bit each
 ROOM = LONGEST + SLACK
 _SCORING = Scoring(2, 3, 2, 2, 10, 1)
+_SHORT_GAP_SCORING = Scoring(2, 3, 2, 2, 20, 1)  # the same for short gaps, and fit for the narrow band
+_LONG_GAP = 8  # bases, from which the two differ
 _GOOD_MATCH = 4
+_NEAR_END = 2  # bases that a whole read may lack there
 
 
 class Bases(NamedTuple):
@@ -45,14 +53,24 @@ class Pile(NamedTuple):
     layers: Records
     paths: Array  # [read, operation]
     depths: Array  # [position]
+    unknown: Array  # [position]: how many of those reads have an N there
     pattern: Array
     band: Band
 
     @classmethod
     def create(cls) -> "Pile":
         codes, qualities = np.zeros((2, MOST_READS, ROOM), np.uint8)
-        paths, depths = np.zeros((MOST_READS, 2 * LONGEST + 1), np.uint32), np.zeros(LONGEST + 2, np.int64)
-        return cls(codes, qualities, np.zeros(MOST_READS, LAYER), paths, depths, empty_pattern(), Band.create())
+        layers = np.zeros(MOST_READS, LAYER)
+        paths = np.zeros((MOST_READS, 2 * LONGEST + 1), np.uint32)
+        depths, unknown = np.zeros((2, LONGEST + 2), np.int64)
+        return cls(codes, qualities, layers, paths, depths, unknown, empty_pattern(), Band.create())
+
+
+@register_jitable
+def open_ends_along(open_ends: Any, reverse: Any) -> Any:
+    """The open ends of members once they are reverse-complemented as `reverse` says."""
+    swapped = open_ends >> 1 | (open_ends & 1) << 1
+    return open_ends ^ (open_ends ^ swapped) * reverse
 
 
 @routine
@@ -60,6 +78,7 @@ def load_members(pile: Pile, bases: Bases, members: Records) -> None:
     for read in range(len(members)):
         member = members[read]
         pile.layers[read].length = length = min(member.length, LONGEST)
+        pile.layers[read].open_ends = open_ends_along(wide(member.open_ends), wide(member.reverse))
         copy_bases(bases.codes, member.start, length, member.reverse, member.reverse, pile.codes[read], 0)
         for position in range(length if len(bases.qualities) else 0):
             source = member.start + (length - 1 - position if member.reverse else position)
@@ -72,63 +91,117 @@ def _is_good_match(operation: int) -> bool:
 
 
 @inline
+def _loose_part(path: Array, first: int, stop: int, step: int) -> tuple[int, int, int]:
+    """The operations from `first` on that come before a good match, and their bases of the read and of the draft."""
+    operations = of_read = of_draft = 0
+    for index in range(first, stop, step):
+        if _is_good_match(path[index]):
+            break
+        kind, size = split(path[index])
+        operations += 1
+        of_read += size * (kind != DELETION)
+        of_draft += size * (kind != INSERTION)
+    return operations, of_read, of_draft
+
+
+@inline
 def _trim_loose_ends(layer: Record, path: Array, length: int) -> None:
-    """Where a read stops short of the draft's end, its alignment there says nothing."""
-    if layer.start > _GOOD_MATCH // 2:
-        while layer.first_operation < layer.last_operation and not _is_good_match(path[layer.first_operation]):
-            kind, size = split(path[layer.first_operation])
-            layer.read_start += size * (kind != DELETION)
-            layer.start += size * (kind != INSERTION)
-            layer.first_operation += 1
-    if layer.end < length - _GOOD_MATCH // 2:
-        while layer.first_operation < layer.last_operation and not _is_good_match(path[layer.last_operation - 1]):
-            kind, size = split(path[layer.last_operation - 1])
-            layer.read_end -= size * (kind != DELETION)
-            layer.end -= size * (kind != INSERTION)
-            layer.last_operation -= 1
+    """Where a read stops short of the draft's end, its alignment there says nothing. Nor does an open end."""
+    operations, of_read, of_draft = _loose_part(path, layer.first_operation, layer.last_operation, 1)
+    open_start = layer.start > _NEAR_END or (layer.open_ends & OPEN_START != 0 and of_read <= of_draft)
+    if open_start:
+        layer.first_operation += operations
+        layer.read_start += of_read
+        layer.start += of_draft
+    operations, of_read, of_draft = _loose_part(path, layer.last_operation - 1, layer.first_operation - 1, -1)
+    open_end = layer.end < length - _NEAR_END or (layer.open_ends & OPEN_END != 0 and of_read <= of_draft)
+    if open_end:
+        layer.last_operation -= operations
+        layer.read_end -= of_read
+        layer.end -= of_draft
     else:
         layer.end = length + 1
+    layer.open_start = open_start
+    if layer.first_operation == layer.last_operation:
+        layer.end = layer.start
+
+
+@inline
+def _align(band: Band, pair: Pair, task: Task, path: Array) -> int:
+    """Writes the operations in order, and returns their number."""
+    same_length = task.query_length == task.target_length
+    if same_length and count_differences(pair, task.query, task.target, task.query_length)[0] <= 2:
+        path[0] = task.query_length << 4 | MATCH
+        return 1
+    count = -1
+    if abs(task.query_length - task.target_length) <= _LONG_GAP:
+        count = narrow.align_ends(band, pair, task, _SHORT_GAP_SCORING).operation_count
+    if count < 0:
+        count = align_ends(band, pair, task, _SCORING, 16, False).operation_count
+    for index in range(count):
+        path[index] = band.path[count - 1 - index]
+    return max(count, 0)
 
 
 @routine
 def align_members(pile: Pile, count: int, draft: Array, length: int) -> None:
     for read in range(count):
-        layer, pair, path = pile.layers[read], Pair(pile.codes[read], draft), pile.paths[read]
+        layer, path = pile.layers[read], pile.paths[read]
+        pair = Pair(pile.codes[read], draft)
         start, end = 0, length
         if length - layer.length > 3:
-            set_pattern(pile.pattern, pair.query, 0, layer.length)
-            _, start, end = place(pile.pattern, layer.length, draft, 0, length)
-            start, end = start * (start > _GOOD_MATCH // 2), length if end >= length - _GOOD_MATCH // 2 else end
-        if end - start == layer.length and count_differences(pair, 0, start, layer.length)[0] <= 2:
-            size, path[0] = 1, layer.length << 4 | MATCH
-        else:
-            size = max(
-                0,
-                align_ends(
-                    pile.band, pair, Task(0, layer.length, start, end - start), _SCORING, 16, False
-                ).operation_count,
-            )
-            for index in range(size):
-                path[index] = pile.band.path[size - 1 - index]
-        layer.read_start, layer.read_end, layer.start, layer.end = 0, layer.length, start, end
-        layer.first_operation, layer.last_operation = 0, size
+            _, start, end = place(pile.pattern, pair, layer.length, length)
+            start = 0 if start <= _NEAR_END else start
+            end = length if end >= length - _NEAR_END else end
+        layer.read_start, layer.read_end = 0, layer.length
+        layer.start, layer.end = start, end
+        layer.first_operation = 0
+        layer.last_operation = _align(pile.band, pair, Task(0, layer.length, start, end - start), path)
         _trim_loose_ends(layer, path, length)
-        if layer.first_operation == layer.last_operation:
-            layer.end = layer.start
+
+
+@inline
+def _count_unknown(layer: Record, path: Array, codes: Array, unknown: Array) -> None:
+    query, target = layer.read_start, layer.start
+    for operation in path:
+        kind, size = split(operation)
+        for offset in range(size if kind == MATCH else 0):
+            unknown[target + offset] += codes[query + offset] == UNKNOWN
+        query += size * (kind != DELETION)
+        target += size * (kind != INSERTION)
 
 
 @routine
 def list_edits(pile: Pile, count: int, draft: Array, length: int, edits: Edits, joined: bool) -> None:
     """Lists the edits that the aligned reads show, and counts their depth."""
     edit_list.clear(edits, length)
-    for position in range(length + 1):
-        pile.depths[position] = 0
+    for position in range(length + 2):
+        pile.depths[position] = pile.unknown[position] = 0
     for read in range(count):
-        layer, pair = pile.layers[read], Pair(pile.codes[read], draft)
+        layer = pile.layers[read]
+        pair = Pair(pile.codes[read], draft)
         kept = pile.paths[read, layer.first_operation : layer.last_operation]
         edit_list.offer_differences(edits, pair, length, kept, layer.read_start, layer.start, 1 << read, joined)
-        for position in range(layer.start, layer.end):
-            pile.depths[position] += 1
+        pile.depths[layer.start] += 1
+        pile.depths[layer.end] -= 1
+        if count_differences(Pair(pair.query, pair.query), 0, 0, layer.length)[1]:
+            _count_unknown(layer, kept, pair.query, pile.unknown)
+    for position in range(length):
+        pile.depths[position + 1] += pile.depths[position]
+
+
+@inline
+def known_depth(pile: Pile, position: int) -> int:
+    """The reads that have a base other than N there."""
+    return pile.depths[position] - pile.unknown[position]
+
+
+@inline
+def depth_at(pile: Pile, edit: Record) -> int:
+    """The reads that could have shown an edit."""
+    if edit.size == edit.end - edit.start:
+        return known_depth(pile, edit.start)
+    return max(pile.depths[edit.start], pile.depths[edit.end])
 
 
 @routine

@@ -1,7 +1,7 @@
 """Reads in memory, as spans of shared bases."""
 
 import mmap
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
@@ -10,14 +10,15 @@ from tempfile import TemporaryFile
 import numpy as np
 
 from seqweft.consensus.hmm import LONGEST
-from seqweft.consensus.pile import MEMBER, Bases
-from seqweft.core.jit import Array, Records, kernel
+from seqweft.consensus.pile import MEMBER, OPEN_END, Bases, open_ends_along
+from seqweft.core.cigar import Pair, count_differences
+from seqweft.core.jit import Array, Record, Records, inline, kernel, wide
 from seqweft.core.sequences import SLACK, UNKNOWN, copy_bases, encode
 from seqweft.errors import SeqweftError
 from seqweft.io.fastx import Batch
 from seqweft.io.reads import LONGEST_READ, read_batches
 
-SHORTEST_READ = 24
+SHORTEST_READ = 14  # a strand of 16 bases may have lost two
 MOST_POOLED = 1_000_000_000  # reads; partitioning numbers them in 30 bits
 _NO_QUALITIES = np.empty(0, np.uint8)
 
@@ -44,7 +45,7 @@ class Pool:
         """Moves ascending, unreversed spans end to end within their own memory, which other pools then cannot use."""
         spans, size = spans_of(self.lengths), int(self.lengths.sum()) + SLACK
         moved = spans["start"] != self.spans["start"]
-        for (old, length, _), new in zip(self.spans[moved].tolist(), spans["start"][moved].tolist(), strict=True):
+        for (old, length, *_), new in zip(self.spans[moved].tolist(), spans["start"][moved].tolist(), strict=True):
             for array in self.bases:
                 array[new : new + length] = array[old : old + length]
         return Pool(Bases(*(array[:size] for array in self.bases)), spans, self.origins)
@@ -54,11 +55,43 @@ class Pool:
         size = int(self.lengths.sum()) + SLACK
         bases = Bases(np.full(size, UNKNOWN, np.uint8), np.zeros(size * bool(len(self.bases.qualities)), np.uint8))
         _gather(self.bases, np.ascontiguousarray(self.spans), bases)
-        return Pool(bases, spans_of(self.lengths), self.origins)
+        spans = spans_of(self.lengths)
+        spans["open_ends"] = open_ends_along(self.spans["open_ends"], self.spans["reverse"])
+        return Pool(bases, spans, self.origins)
+
+
+@kernel
+def _count_unknown(codes: Array, spans: Records, out: Array) -> None:
+    for read in range(len(spans)):
+        out[read] = count_differences(Pair(codes, codes), spans[read].start, spans[read].start, spans[read].length)[1]
 
 
 def usable_reads(pool: Pool) -> Pool:
-    return pool.select((pool.lengths >= SHORTEST_READ) & (pool.lengths <= LONGEST))
+    """Without those that are too short or too long for a strand, or are N to a third, and so would match anything."""
+    unknown = np.empty(len(pool), np.int32)
+    _count_unknown(pool.bases.codes, np.ascontiguousarray(pool.spans), unknown)
+    known = pool.lengths - unknown
+    return pool.select((known >= SHORTEST_READ) & (known > 2 * unknown) & (pool.lengths <= LONGEST))
+
+
+@inline
+def code_from_end(codes: Array, span: Record, end: int, offset: int, other_strand: bool) -> int:
+    """A base so far in from the span's OPEN_START or OPEN_END, on the strand that runs out there or on the other."""
+    at_end = end == OPEN_END
+    code = wide(codes[span.start + (span.length - 1 - offset if at_end else offset)])
+    return code if at_end != other_strand else min(code ^ 3, UNKNOWN)
+
+
+def shortened(spans: Records, rows: Array, end: int, bases: Array, opened: Array | bool | None) -> Records:
+    """A copy with bases cut off one end of some spans, which is then open or not, or for None as it was."""
+    spans = spans.copy()
+    bases = np.minimum(bases, spans["length"][rows] - 1)  # an empty read would be a row of =
+    spans["length"][rows] -= bases
+    if end != OPEN_END:
+        spans["start"][rows] += bases
+    if opened is not None:
+        spans["open_ends"][rows] = spans["open_ends"][rows] & 3 - end | end * np.asarray(opened)
+    return spans
 
 
 def spans_of(lengths: Array, stride: int = 0) -> Records:
@@ -144,6 +177,10 @@ def pool_of_batches(batches: Iterable[Batch], names: list[str] | None = None, on
     )
 
 
-def read_pool(paths: Iterable[Path], names: list[str] | None = None, on_disk: bool = False) -> Pool:
+def pool_batches(paths: Iterable[Path]) -> Iterator[Batch]:
     """A row of `=` in a file of bare lines comes as a read of length 0."""
-    return pool_of_batches(read_batches(paths, qualities=True, bare_lines=True, longest=LONGEST_READ), names, on_disk)
+    return read_batches(paths, qualities=True, bare_lines=True, longest=LONGEST_READ)
+
+
+def read_pool(paths: Iterable[Path], names: list[str] | None = None, on_disk: bool = False) -> Pool:
+    return pool_of_batches(pool_batches(paths), names, on_disk)

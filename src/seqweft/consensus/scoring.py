@@ -7,15 +7,19 @@ import numpy as np
 
 from seqweft.consensus import hmm
 from seqweft.consensus.channel import AFTER, BEFORE, CONTEXTS, OUTSIDE, WIDTH, Channel, Counts, next_context
-from seqweft.consensus.edits import IMPOSSIBLE, LONGEST_EDIT, MOST_EDITS
+from seqweft.consensus.edits import IMPOSSIBLE, LONGEST_EDIT, MOST_EDITS, change_of
+from seqweft.consensus.founders import Families, Founders, find_families, gain_from, log_error, most_against
 from seqweft.consensus.hmm import LONGEST, Extent, Lattice
 from seqweft.consensus.pile import Pile, lay_band
 from seqweft.core import simd
-from seqweft.core.jit import Array, Records, inline, routine, wide
+from seqweft.core.jit import Array, Record, Records, inline, routine, wide
 
 _RARE_CLASS = 0.03  # of a read; below this it is not worth a backward pass
-_HOPELESS = 12
-_STRAY = 1e-6  # no read speaks against an edit by more than this, since it may belong to another sequence
+_HOPELESS = 12  # log odds against an edit
+_HOPE_OF_A_READ = 3  # that shows the edit and is yet to be heard
+_DOUBT_OF_A_READ = 0.8  # that does not show it, even in a long run
+_SATURATED = 4  # log odds past the most that a family can say
+_STRAY = 13.0  # log odds; no read speaks against an edit by more than this, since it may belong to another sequence
 
 
 class Scorer(NamedTuple):
@@ -25,14 +29,14 @@ class Scorer(NamedTuple):
     ratios: Array  # [edit], for the read in hand
     shares: Array  # [class], likewise
     random: Array
+    families: Families
 
     @classmethod
     def create(cls, classes: int) -> "Scorer":
         edited = np.empty((MOST_EDITS, LONGEST_EDIT + WIDTH), np.int32)
         contexts = np.zeros(LONGEST + 2, np.int32)
-        return cls(
-            Lattice.create(classes), contexts, edited, np.empty(MOST_EDITS), np.zeros(classes), np.zeros(1, np.int64)
-        )
+        ratios, shares, random = np.empty(MOST_EDITS), np.zeros(classes), np.zeros(1, np.int64)
+        return cls(Lattice.create(classes), contexts, edited, ratios, shares, random, Families.create())
 
 
 @routine
@@ -55,7 +59,7 @@ def _write_contexts(
 def _rows_of(edit: Records, length: int) -> tuple[int, int, int]:
     """The rows whose contexts an edit changes, and how many take their place."""
     first, last = max(0, edit.start - AFTER), min(length + 1, edit.end + BEFORE)
-    return first, last, last - first + edit.size - edit.end + edit.start
+    return first, last, last - first + change_of(edit)
 
 
 @routine
@@ -78,47 +82,115 @@ def _run_read(scorer: Scorer, pile: Pile, read: int, channel: Channel) -> tuple[
 
 
 @routine
-def score_edits(
-    scorer: Scorer, pile: Pile, count: int, draft: Array, edits: Records, channel: Channel, patience: float
-) -> float:
-    """Sets the gain of each edit that is not IMPOSSIBLE, and returns the draft's own log probability.
-
-    Once an edit is hopeless, by `patience` more than usual, the remaining reads are taken to say the same. Once all
-    are, the draft is beyond doubt, and scores 0.
-    """
-    length, total = len(draft), 0.0
-    _write_contexts(draft, 0, 0, 0, 0, 0, length + 1, scorer.contexts)
-    for row in range(length):
-        total += channel.prior[scorer.contexts[row]]
-    for index in range(len(edits)):
-        edit = edits[index]
-        edit.live = edit.gain > IMPOSSIBLE
-        if edit.live:
-            first, last, rows = _rows_of(edit, length)
-            _write_contexts(draft, edit.start, edit.end, edit.bases, edit.size, first, rows, scorer.edited[index])
-            edit.gain = -math.log(4) * (rows - last + first)
-            for row in range(rows):
-                edit.gain += channel.prior[scorer.edited[index, row]]
-            for row in range(first, last):
-                edit.gain -= channel.prior[scorer.contexts[row]]
-    for read in range(count):
-        if pile.layers[read].end <= pile.layers[read].start:
-            continue
-        extent, likelihood = _run_read(scorer, pile, read, channel)
-        total += likelihood
-        _add_read(scorer, extent, length, edits, channel)
-        open_question = False
-        for edit in edits:
-            if edit.live and edit.gain < -_HOPELESS - 3 * simd.count_ones(edit.readers >> read + 1) - patience:
-                edit.live, edit.gain = False, edit.gain * count / (read + 1)
-            open_question |= edit.live
-        if not open_question:
-            return 0.0
-    return total - length * math.log(4)
+def sort_reads(
+    scorer: Scorer, count: int, depth: int, draft: Array, edits: Records, channel: Channel, founders: Founders
+) -> None:
+    """Sets the draft's contexts, and the families of a pile of `count` of its `depth` reads."""
+    write_draft_contexts(scorer, draft)
+    find_families(scorer.families, edits, count, depth, scorer.contexts[: len(draft) + 1], channel, founders)
 
 
 @inline
-def _add_read(scorer: Scorer, extent: Extent, length: int, edits: Records, channel: Channel) -> None:
+def write_draft_contexts(scorer: Scorer, draft: Array) -> None:
+    _write_contexts(draft, 0, 0, 0, 0, 0, len(draft) + 1, scorer.contexts)
+
+
+@inline
+def _begin_edits(scorer: Scorer, draft: Array, edits: Records, channel: Channel, founders: Founders) -> None:
+    """Gives each edit that is not IMPOSSIBLE its contexts, and the gain that it has before any read."""
+    for index in range(len(edits)):
+        edit = edits[index]
+        edit.live = edit.gain > IMPOSSIBLE
+        if not edit.live:
+            continue
+        first, last, rows = _rows_of(edit, len(draft))
+        _write_contexts(draft, edit.start, edit.end, edit.bases, edit.size, first, rows, scorer.edited[index])
+        edit.gain = -math.log(4) * change_of(edit)
+        for row in range(rows):
+            edit.gain += channel.prior[scorer.edited[index, row]]
+        for row in range(first, last):
+            edit.gain -= channel.prior[scorer.contexts[row]]
+        edit.pending = edit.onset = edit.reversal = 0
+        if founders.copies:
+            edit.onset, edit.reversal = log_error(edit, False, founders), log_error(edit, True, founders)
+
+
+@inline
+def _retire_edits(edits: Records, family: Record, heard: int, unheard: int, share: float, patience: float) -> int:
+    """Closes the hopeless edits, as if the `unheard` reads and the other families said the same as those so far.
+
+    Returns how many edits the rest of this family could still move.
+    """
+    undecided = 0
+    for edit in edits:
+        if not edit.live:
+            continue
+        to_come = _HOPE_OF_A_READ * simd.count_ones(edit.readers & unheard)
+        to_come -= (
+            _DOUBT_OF_A_READ * simd.count_ones(~edit.readers & unheard & family.readers) * (family.several == math.inf)
+        )
+        hope = max(to_come, 0) + patience
+        floor = most_against(family, edit)
+        if edit.gain + max(edit.pending, floor) < -_HOPELESS - hope:
+            of_reads = edit.pending * simd.count_ones(family.readers) / heard
+            edit.gain = (edit.gain + gain_from(family, edit, of_reads)) / share
+            edit.live = False
+        else:
+            undecided += edit.pending > floor - _SATURATED - _HOPE_OF_A_READ * simd.count_ones(
+                edit.readers & unheard & family.readers
+            )
+    return undecided
+
+
+@routine
+def score_edits(
+    scorer: Scorer, pile: Pile, draft: Array, edits: Records, channel: Channel, founders: Founders, patience: float
+) -> float:
+    """Sets the gain of each edit that is not IMPOSSIBLE, from the reads as `sort_reads` left them.
+
+    Returns the draft's own log probability if its reads are independent. Once an edit is hopeless, by `patience`
+    more than usual, it is scored no further. Once all are, the draft is beyond doubt, and scores 0.
+    """
+    length = len(draft)
+    total = -length * math.log(4)
+    for row in range(length):
+        total += channel.prior[scorer.contexts[row]]
+    _begin_edits(scorer, draft, edits, channel, founders)
+    families, unheard = scorer.families.items[: scorer.families.filled[0]], -1
+    for number in range(len(families)):
+        family, heard = families[number], 0
+        while family.readers & unheard:
+            read = simd.trailing_zeros(family.readers & unheard)
+            unheard &= ~(1 << read)
+            heard += 1
+            if pile.layers[read].end <= pile.layers[read].start:
+                continue
+            extent, likelihood = _run_read(scorer, pile, read, channel)
+            total += likelihood
+            _add_read(scorer, extent, pile.layers[read].open_start, length, edits, channel)
+            if not _retire_edits(edits, family, heard, unheard, (number + 1) / len(families), patience):
+                break
+        open_question = False
+        for edit in edits:
+            if edit.live:
+                edit.gain += gain_from(family, edit, edit.pending)
+                edit.pending = 0
+                open_question = True
+        if not open_question:
+            return 0.0
+    return total
+
+
+@inline
+def _is_covered(edit: Record, extent: Extent, open_start: bool) -> bool:
+    """A read says nothing of bases that might be added beyond its ends."""
+    if change_of(edit) > 0 and (edit.reach >= extent.last or (open_start and edit.start <= extent.first)):
+        return False
+    return extent.first <= edit.start and edit.end <= extent.last
+
+
+@inline
+def _add_read(scorer: Scorer, extent: Extent, open_start: bool, length: int, edits: Records, channel: Channel) -> None:
     mass = 0.0
     for index in range(len(edits)):
         scorer.ratios[index] = 0
@@ -133,19 +205,23 @@ def _add_read(scorer: Scorer, extent: Extent, length: int, edits: Records, chann
                 first, last, rows = _rows_of(edits[index], length)
                 before, after = max(0, extent.first - first), max(0, last - extent.last)
                 ratio = 1.0
-                if extent.first <= edits[index].start and edits[index].end <= extent.last:
+                if _is_covered(edits[index], extent, open_start):
                     contexts = scorer.edited[index, before : rows - after]
                     ratio = hmm.likelihood_ratio(scorer.lattice, kind, table, contexts, first + before, last - after)
                 scorer.ratios[index] += share * ratio
     for index in range(len(edits)):
-        if edits[index].live:
-            edits[index].gain += math.log(min(max(scorer.ratios[index] / mass, _STRAY), 1 / _STRAY))
+        edit = edits[index]
+        if edit.live:
+            # Beside that limit, a read has the say on which bases an edit adds or takes away.
+            spelling = math.log(4) * change_of(edit)
+            of_read = math.log(scorer.ratios[index] / mass + 1e-300)
+            edit.pending += min(max(of_read, min(spelling, 0) - _STRAY), max(spelling, 0) + _STRAY)
 
 
 @routine
 def count_pile(scorer: Scorer, pile: Pile, count: int, draft: Array, channel: Channel, counts: Counts) -> None:
     """Draws a class and an alignment for each read: the E step of stochastic EM."""
-    _write_contexts(draft, 0, 0, 0, 0, 0, len(draft) + 1, scorer.contexts)
+    write_draft_contexts(scorer, draft)
     for read in range(count):
         layer = pile.layers[read]
         if layer.end <= layer.start:

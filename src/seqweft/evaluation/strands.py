@@ -9,7 +9,7 @@ from seqweft.consensus.pool import Pool, read_pool
 from seqweft.core.distance import LONGEST_PATTERN
 from seqweft.core.parallel import available_cores
 from seqweft.errors import SeqweftError
-from seqweft.storage.catalogue import Reach, catalogue_of, find
+from seqweft.storage.catalogue import match_designed
 
 
 @dataclass(frozen=True)
@@ -29,7 +29,7 @@ def _read(path: Path) -> Pool:
 
 
 def _both_ways(pool: Pool) -> list[bytes]:
-    parts = (pool.bases.codes[start : start + length] for start, length, _ in pool.spans.tolist())
+    parts = (pool.bases.codes[start : start + length] for start, length, *_ in pool.spans.tolist())
     return [min(codes.tobytes(), (codes[::-1] ^ 3).tobytes()) for codes in parts]
 
 
@@ -39,8 +39,7 @@ def evaluate_strands(recovered: Path, designed: Path) -> StrandScore:
         raise SeqweftError(f"{designed}: holds no strand")
     outputs, strands = _both_ways(found), _both_ways(truth)
     exact, right = (np.fromiter(map(set(b).__contains__, a), bool) for a, b in ((strands, outputs), (outputs, strands)))
-    catalogue = catalogue_of(found, 0, int(found.lengths.max(initial=0)) + 32)
-    nearest = find(catalogue, truth, Reach(0.0, 0.3, 0, 0), available_cores())
+    nearest = match_designed(truth, found, available_cores(), far=0.3)
     lengths = np.append(found.lengths, 0)[nearest["strand"]]
     edits = np.where(nearest["strand"] < 0, truth.lengths, np.maximum(nearest["cost"], np.abs(lengths - truth.lengths)))
     bases = 1 - edits[~exact].sum() / truth.lengths.sum()

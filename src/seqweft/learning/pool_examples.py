@@ -5,20 +5,20 @@ from dataclasses import replace
 
 import numpy as np
 
-from seqweft.consensus.pool import Pool, pool_of_rows
+from seqweft.consensus.pool import Pool
 from seqweft.graph.debruijn import true_edges
 from seqweft.learning.linker import LinkExample, link_examples
-from seqweft.simulation.pools import SEQUENCERS, PoolRecipe, design, sequence_pool
-from seqweft.storage.part import GRAPH_BASES
+from seqweft.simulation.pools import SEQUENCERS, SYNTHESIS, PoolRecipe, design, sequence_pool
+from seqweft.storage.candidates import GRAPH_BASES
 from seqweft.storage.proposals import choose_k, kmer_keys, pool_graph, pool_inputs
-from seqweft.storage.survey import guess_error_rate, partition
+from seqweft.storage.survey import partition, survey_of
 
 _SHARES = (1, 1 / 3, 1 / 6, 1 / 10)  # of a real pool's reads, since shallow pools are the hard ones
 _SIMULATED_BASES = 3_000_000
 
 
 def _label(reads: Pool, strands: Pool, rng: np.random.Generator) -> Iterator[LinkExample]:
-    of_pool = pool_graph(reads, choose_k(guess_error_rate(reads)))
+    of_pool = pool_graph(reads, choose_k(survey_of(reads).error_rate, reads))
     if len(of_pool.graph.edge_targets):
         labels = true_edges(of_pool.graph, kmer_keys(strands, of_pool.k)[0])
         yield from link_examples(of_pool.graph, pool_inputs(of_pool), labels, rng)
@@ -37,16 +37,14 @@ def simulated_examples(pools: int, rng: np.random.Generator) -> Iterator[LinkExa
         length, depth, breaks = int(rng.integers(60, 300)), np.exp(rng.uniform(1, 4)), rng.choice([0, 0, 0, 1.5])
         recipe = PoolRecipe(
             int(_SIMULATED_BASES / length / depth),
-            length,
+            [length],
             depth * (1 + 2 * breaks),
             replace(errors, rate=errors.rate * rng.uniform(0.3, 1.5)),
             codec=rng.choice(["random", "random", "overlapping", "indexed"]),
-            synthesis=rng.uniform(0, 0.015),
+            synthesis=replace(SYNTHESIS, rate=rng.uniform(0, 0.015)),
             skew=rng.uniform(0.1, 0.9),
             breaks=breaks,
             both_strands=rng.random() < 0.7,
         )
         strands = design(recipe, rng)
-        yield from _label(
-            sequence_pool(strands, recipe, rng)[0], pool_of_rows(strands, np.full(len(strands), length)), rng
-        )
+        yield from _label(sequence_pool(strands, recipe, rng)[0], strands, rng)

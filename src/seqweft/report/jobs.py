@@ -13,7 +13,7 @@ if TYPE_CHECKING:
     from seqweft.binning.output import Binning
     from seqweft.mapping.reference import Reference
     from seqweft.mapping.totals import Totals
-    from seqweft.storage.recovery import Recovery
+    from seqweft.storage.results import Recovery
 
 _TENTHS, _HUNDREDTHS = "{:,.1f}", "{:,.2f}"
 _MOST_POINTS, _COLOURED_BINS = 4000, 18
@@ -100,11 +100,13 @@ def mapping_report(totals: "Totals", reference: "Reference", aligned: bool, inpu
 def recovery_report(recovery: "Recovery", inputs: list[Path]) -> Report:
     depths = np.array([strand.reads for strand in recovery.strands], int)
     probabilities = np.array([strand.probability for strand in recovery.strands])
+    placed = recovery.fates["Used"] + recovery.fates["Merged"]
     error_rates = [sum(group.error_rates) for group in recovery.groups] or [0.0]
     figures = {
         "reads": Figure("Reads", recovery.reads),
-        "placed_percent": Figure(
-            "In a strand, %", round(100 * recovery.fates["In a strand"] / max(recovery.reads, 1), 3), _TENTHS
+        "placed_percent": Figure("In a strand, %", round(100 * placed / max(recovery.reads, 1), 3), _TENTHS),
+        "unexplained_percent": Figure(
+            "Unexplained, %", round(100 * recovery.fates["Unexplained"] / max(recovery.reads, 1), 3), _TENTHS
         ),
         "strands": Figure("Strands", len(depths)),
         "expected_exact": Figure("Expected exact", round(probabilities.sum(), 1)),
@@ -114,11 +116,14 @@ def recovery_report(recovery: "Recovery", inputs: list[Path]) -> Report:
     charts = {
         "reads": _bars(
             "Where the reads went",
-            "Foreign reads are pieces of a longer molecule, such as PhiX.",
+            "Merged reads are copies of a faulty molecule of a strand. Foreign ones are pieces of a longer molecule, "
+            "such as PhiX. Unexplained ones are near no strand.",
             "Reads",
             recovery.fates,
         )
     }
+    if recovery.trimmed:
+        charts["trimmed"] = _bars("Cut off the reads", "Adapters and tails.", "Ends of reads", recovery.trimmed)
     if len(depths):
         top = int(np.percentile(depths, 99.5)) + 1
         counts, edges = np.histogram(np.minimum(depths, top), np.arange(0.5, top + top // 80 + 1.5, top // 80 + 1))

@@ -1,19 +1,21 @@
-"""Oligo pools and their reads: synthesis, PCR, ageing, sequencing."""
+"""Oligo pools and their reads: synthesis, dilution, PCR, ageing, sequencing."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 import numpy as np
 
 from seqweft.consensus.pile import Bases
-from seqweft.consensus.pool import SHORTEST_READ, Pool, pool_of_rows, spans_of
+from seqweft.consensus.pool import Pool, pool_of_rows, read_pool, spans_of
 from seqweft.core.jit import Array
-from seqweft.core.sequences import LETTERS, SLACK, encode
+from seqweft.core.sequences import LETTERS, SLACK, UNKNOWN, encode
 from seqweft.errors import SeqweftError
 from seqweft.io.atomic import open_output
 from seqweft.io.reads import make_batch
+from seqweft.simulation.artefacts import Artefacts, spoil_cycles, with_adapter, with_tails
+from seqweft.simulation.codecs import design_strands
 from seqweft.simulation.errors import PROFILES, ErrorProfile, corrupt
 from seqweft.simulation.genomes import random_bases
 
@@ -21,7 +23,11 @@ SEQUENCERS = {
     "illumina": ErrorProfile(0.003, 0.6, 0.96, 0.01, homopolymer=1, patchiness=0.8, long_indels=0),
     "nanopore": replace(PROFILES["r9"], rate=0.055, spread=0.3),
 }
-_SYNTHESIS = ErrorProfile(0.002, 0.3, 0.3, 0.08, homopolymer=1, patchiness=0, long_indels=0.2)
+SYNTHESIS = ErrorProfile(0.002, 0.3, 0.3, 0.08, homopolymer=1, patchiness=0, long_indels=0.2)
+_PCR = ErrorProfile(0, 0, 1, 0, homopolymer=1, patchiness=0, long_indels=0)
+_PCR_CYCLES = 6  # that a read can tell apart
+_SHORTEST_PIECE = 24  # bases that a library keeps
+_SPARE_CYCLES = 20  # so that a read with deletions is as long as the others
 _MOLECULES = 3  # synthesised for each read that is sequenced; so a few reads are PCR copies of one
 _CHUNK_BASES = 4_000_000
 _PHAGE = 5386  # bases, as in PhiX
@@ -30,64 +36,83 @@ _PHAGE = 5386  # bases, as in PhiX
 @dataclass(frozen=True)
 class PoolRecipe:
     strands: int
-    length: int
+    lengths: Sequence[int]  # each as likely
     depth: float  # mean reads, or fragments, of a strand
     errors: ErrorProfile = SEQUENCERS["illumina"]
-    codec: str = "random"  # or "overlapping" windows of one sequence, or "indexed" copies of a few payloads
-    synthesis: float = _SYNTHESIS.rate
+    codec: str = "random"  # or another in `design_strands`
+    family: float = 2  # mean strands that derive from one another
+    synthesis: ErrorProfile = SYNTHESIS
+    long_losses: float = 0  # share of the molecules that lack a stretch of up to a quarter
     skew: float = 0.3  # of the log of a strand's abundance
+    molecules: float = 0  # mean founders of a strand after dilution; 0 for no dilution
+    evenness: float = 4  # the shape of the gamma distribution of their shares
+    pcr_errors: float = 0  # substitutions a base, between a founder and a read
     breaks: float = 0  # in a molecule, on average
     primers: tuple[str, ...] = ()
     both_strands: bool = True
     foreign: float = 0  # share of reads from a phage
     paired: bool = False  # each molecule is read from both ends
+    artefacts: Artefacts = field(default_factory=Artefacts)
 
 
-def design(recipe: PoolRecipe, rng: np.random.Generator) -> Array:
-    """[strand, position]"""
-    count, length = recipe.strands, recipe.length
-    if recipe.codec == "overlapping":
-        step = length // 8
-        return np.lib.stride_tricks.sliding_window_view(random_bases(count * step + length, 0.5, rng), length)[::step][
-            :count
-        ].copy()
-    strands = random_bases(count * length, 0.5, rng).reshape(count, length)
-    if recipe.codec == "indexed":
-        strands[:, 12:] = strands[np.arange(count) // 20, 12:]
-    return strands
+def _pool_of(sequences: list[Array]) -> Pool:
+    codes = np.concatenate([*sequences, np.zeros(SLACK, np.uint8)])
+    return Pool(Bases(codes, codes[:0]), spans_of(np.array([*map(len, sequences)])), np.arange(len(sequences)))
 
 
-def sequence_pool(strands: Array, recipe: PoolRecipe, rng: np.random.Generator) -> list[Pool]:
+def _sequences(pool: Pool) -> Iterator[Array]:
+    return (pool.bases.codes[start : start + length] for start, length, *_ in pool.spans.tolist())
+
+
+def design(recipe: PoolRecipe, rng: np.random.Generator) -> Pool:
+    several = len(recipe.lengths) > 1
+    lengths = rng.choice(recipe.lengths, recipe.strands) if several else np.repeat(recipe.lengths, recipe.strands)
+    return _pool_of(design_strands(lengths, recipe.codec, recipe.family, rng))
+
+
+def read_design(path: Path) -> Pool:
+    strands = read_pool([path])
+    strands = strands.select(strands.lengths > 0)
+    if not len(strands) or (strands.bases.codes[:-SLACK] == UNKNOWN).any():
+        raise SeqweftError(f"{path}: must hold strands of A, C, G and T")
+    return replace(strands, origins=np.arange(len(strands)))
+
+
+def _with_primers(strands: Pool, primers: tuple[str, ...]) -> Pool:
+    left, right = (encode(make_batch([primer.encode()]).text)[:-SLACK] for primer in primers)
+    if max(left.max(initial=0), right.max(initial=0)) > 3:
+        raise SeqweftError("primers to simulate must be of A, C, G and T")
+    return _pool_of([np.concatenate([left, codes, right]) for codes in _sequences(strands)])
+
+
+def sequence_pool(strands: Pool, recipe: PoolRecipe, rng: np.random.Generator) -> list[Pool]:
     """The reads in random order, and if paired their mates. Their `origins` are their strands, or -1."""
     if recipe.primers:
-        left, right = (encode(make_batch([primer.encode()]).text)[:-SLACK] for primer in recipe.primers)
-        if max(left.max(initial=0), right.max(initial=0)) > 3:
-            raise SeqweftError("primers to simulate must be of A, C, G and T")
-        strands = np.hstack([np.tile(left, (len(strands), 1)), strands, np.tile(right, (len(strands), 1))])
+        strands = _with_primers(strands, recipe.primers)
+    longest = int(strands.lengths.max())
     abundance = rng.lognormal(-(recipe.skew**2) / 2, recipe.skew, len(strands))
     depths = rng.poisson(recipe.depth * abundance) if recipe.skew else np.full(len(strands), round(recipe.depth))
-    step = max(1, int(_CHUNK_BASES / strands.shape[1] / max(recipe.depth, 1)))
+    step = max(1, int(_CHUNK_BASES / longest / max(recipe.depth, 1)))
     codes, qualities, lengths, origins = bytearray(), bytearray(), [], []
 
-    def sequence(molecules: Pool, sources: Array) -> None:
-        molecules.spans["reverse"] = recipe.both_strands & (rng.random(len(molecules)) < 0.5)
-        if recipe.paired:
-            molecules, sources = molecules.select(np.repeat(np.arange(len(molecules)), 2)), np.repeat(sources, 2)
-            molecules.spans["reverse"][1::2] ^= True
+    def sequence(molecules: Pool) -> None:
         if len(molecules):
-            read, scores, offsets = _corrupted(molecules, recipe.errors, rng)
+            library = _library(molecules, recipe, rng)
+            read, scores, offsets = _corrupted(library, recipe.errors, rng)
+            spoil_cycles(read, scores, np.diff(offsets), recipe.artefacts, rng)
             codes.extend(read.data)
             qualities.extend(scores.data)
             lengths.append(np.diff(offsets))
-            origins.append(sources)
+            origins.append(library.origins)
 
     for first in range(0, len(strands), step):
-        molecules = _molecules(strands[first : first + step], depths[first : first + step], recipe, rng)
-        sequence(molecules, molecules.origins + first)
-    phage = pool_of_rows(random_bases(_PHAGE, 0.45, rng)[None], np.array([strands.shape[1]]))
+        rows = slice(first, first + step)
+        copies = _diluted(abundance[rows], recipe, rng) if recipe.molecules else _undiluted(depths[rows], rng)
+        sequence(_molecules(strands.select(rows), *copies, recipe, rng))
+    phage = pool_of_rows(random_bases(_PHAGE, 0.45, rng)[None], np.array([longest]))
     phage = phage.select(np.zeros(int(depths.sum() * recipe.foreign / (1 - recipe.foreign)), int))
-    phage.spans["start"] = rng.integers(_PHAGE - strands.shape[1], size=len(phage))
-    sequence(phage, phage.origins - 1)
+    phage.spans["start"] = rng.integers(_PHAGE - longest, size=len(phage))
+    sequence(replace(phage, origins=phage.origins - 1))
     if not lengths:
         raise SeqweftError("that depth gives no read")
     bases = Bases(*(np.frombuffer(part + bytes(SLACK), np.uint8) for part in (codes, qualities)))
@@ -97,31 +122,79 @@ def sequence_pool(strands: Array, recipe: PoolRecipe, rng: np.random.Generator) 
     return [reads.select(order + end) for end in range(ends)]
 
 
+def _library(molecules: Pool, recipe: PoolRecipe, rng: np.random.Generator) -> Pool:
+    """What the sequencer reads of each molecule: one strand, or both one after the other."""
+    molecules.spans["reverse"] = recipe.both_strands & (rng.random(len(molecules)) < 0.5)
+    if recipe.artefacts.tails:
+        molecules = with_tails(molecules, rng)
+    if recipe.paired:
+        molecules = molecules.select(np.repeat(np.arange(len(molecules)), 2))
+        molecules.spans["reverse"][1::2] ^= True
+    if recipe.artefacts.read_through:
+        molecules = with_adapter(molecules, recipe.artefacts.read_through + _SPARE_CYCLES)
+    return molecules
+
+
 def _corrupted(pool: Pool, errors: ErrorProfile, rng: np.random.Generator) -> tuple[Array, Array, Array]:
     return corrupt(pool.compacted().bases.codes[:-SLACK], np.concatenate([[0], np.cumsum(pool.lengths)]), errors, rng)
 
 
-def _molecules(strands: Array, depths: Array, recipe: PoolRecipe, rng: np.random.Generator) -> Pool:
-    """What goes to the sequencer: for each read a synthesised molecule, or a piece of a broken one."""
-    sources = np.repeat(np.arange(len(strands)), depths)
+def _undiluted(depths: Array, rng: np.random.Generator) -> tuple[Array, Array]:
+    """Each founder's strand, and each read's founder."""
+    sources = np.repeat(np.arange(len(depths)), depths)
     firsts = (np.cumsum(depths) - depths)[sources]
-    made, copies = np.unique(
-        _MOLECULES * firsts + rng.integers(_MOLECULES * depths[sources]), return_index=True, return_inverse=True
-    )[1:]
-    designs = pool_of_rows(strands, np.full(len(strands), strands.shape[1])).select(sources[made])
-    if not len(designs):
-        return designs
-    codes, _, offsets = _corrupted(designs, replace(_SYNTHESIS, rate=recipe.synthesis), rng)
-    spans = spans_of(np.diff(offsets))[copies]
-    if recipe.breaks:
-        # A read is one piece, chosen evenly, of a molecule that broke at least once.
-        breaks = 1 + rng.poisson(max(recipe.breaks - 1, 0), len(spans))
-        cuts = np.where(np.arange(breaks.max()) < breaks[:, None], rng.random((len(spans), breaks.max())), 1)
-        cuts, piece = np.sort(np.pad(cuts, ((0, 0), (1, 1)), constant_values=(0, 1))), rng.integers(breaks + 1)
-        start, end = ((cuts[np.arange(len(spans)), piece + side] * spans["length"]).astype(int) for side in (0, 1))
-        spans["start"], spans["length"] = spans["start"] + start, end - start
-    molecules = Pool(Bases(np.pad(codes, (0, SLACK)), codes[:0]), spans, sources)
-    return molecules.select(molecules.lengths >= min(SHORTEST_READ, strands.shape[1] // 2))
+    drawn = _MOLECULES * firsts + rng.integers(_MOLECULES * depths[sources])
+    _, first_reads, founders = np.unique(drawn, return_index=True, return_inverse=True)
+    return sources[first_reads], founders
+
+
+def _diluted(abundance: Array, recipe: PoolRecipe, rng: np.random.Generator) -> tuple[Array, Array]:
+    """Likewise."""
+    sources = np.repeat(np.arange(len(abundance)), rng.poisson(recipe.molecules * abundance))
+    shares = rng.gamma(recipe.evenness, 1 / recipe.evenness, len(sources))
+    copies = rng.poisson(shares * recipe.depth / recipe.molecules)
+    return sources[copies > 0], np.repeat(np.arange(np.count_nonzero(copies)), copies[copies > 0])
+
+
+def _copied(templates: Pool, errors: ErrorProfile, rng: np.random.Generator) -> Pool:
+    codes, _, offsets = _corrupted(templates, errors, rng)
+    return Pool(Bases(np.pad(codes, (0, SLACK)), codes[:0]), spans_of(np.diff(offsets)), templates.origins)
+
+
+def _with_losses(molecules: Pool, share: float, rng: np.random.Generator) -> Pool:
+    """Moves the start of some molecules over a stretch of their own bases."""
+    codes, spans = molecules.bases.codes, molecules.spans
+    for row in np.flatnonzero((rng.random(len(spans)) < share) & (spans["length"] >= 16)):
+        start, length = spans["start"][row], spans["length"][row]
+        lost = min(2 + rng.geometric(0.1), length // 4)
+        before = rng.integers(length - lost + 1)
+        codes[start + lost : start + lost + before] = codes[start : start + before].copy()
+        spans["start"][row], spans["length"][row] = start + lost, length - lost
+    return molecules
+
+
+def _molecules(strands: Pool, sources: Array, founders: Array, recipe: PoolRecipe, rng: np.random.Generator) -> Pool:
+    """What goes to the sequencer: for each read a copy of a synthesised molecule, or a piece of a broken one."""
+    if not len(founders):
+        return strands.select(founders)
+    molecules = _copied(strands.select(sources), recipe.synthesis, rng)
+    if recipe.long_losses:
+        molecules = _with_losses(molecules, recipe.long_losses, rng)
+    # An error of an early cycle is in a half, a quarter or an eighth of a founder's reads.
+    for _ in range(_PCR_CYCLES if recipe.pcr_errors else 0):
+        lineages, founders = np.unique(2 * founders + rng.integers(2, size=len(founders)), return_inverse=True)
+        molecules = _copied(molecules.select(lineages // 2), replace(_PCR, rate=recipe.pcr_errors / _PCR_CYCLES), rng)
+    molecules = molecules.select(founders)
+    if not recipe.breaks:
+        return molecules
+    # A read is one piece, chosen evenly, of a molecule that broke at least once.
+    spans = molecules.spans
+    breaks = 1 + rng.poisson(max(recipe.breaks - 1, 0), len(spans))
+    cuts = np.where(np.arange(breaks.max()) < breaks[:, None], rng.random((len(spans), breaks.max())), 1)
+    cuts, piece = np.sort(np.pad(cuts, ((0, 0), (1, 1)), constant_values=(0, 1))), rng.integers(breaks + 1)
+    start, end = ((cuts[np.arange(len(spans)), piece + side] * spans["length"]).astype(int) for side in (0, 1))
+    spans["start"], spans["length"] = spans["start"] + start, end - start
+    return molecules.select(molecules.lengths >= min(_SHORTEST_PIECE, strands.lengths.max() // 2))
 
 
 def _fastq(reads: Pool, most: int | None) -> Iterator[bytes]:
@@ -142,7 +215,7 @@ def _fastq(reads: Pool, most: int | None) -> Iterator[bytes]:
 
 
 def write_pool(
-    strands: Array, ends: list[Pool], outputs: list[Path | None], truth: Path | None, read_length: int | None
+    strands: Pool, ends: list[Pool], outputs: list[Path | None], truth: Path | None, read_length: int | None
 ) -> None:
     """Each read's comment names its strand; strand0 is the phage."""
     with ExitStack() as files:
@@ -150,6 +223,7 @@ def write_pool(
             files.enter_context(open_output(output)).writelines(_fastq(reads, read_length))
         if truth:
             records = (
-                b">strand%d\n%s\n" % (number, LETTERS[codes].tobytes()) for number, codes in enumerate(strands, 1)
+                b">strand%d\n%s\n" % (number, LETTERS[codes].tobytes())
+                for number, codes in enumerate(_sequences(strands), 1)
             )
             files.enter_context(open_output(truth)).writelines(records)

@@ -10,12 +10,12 @@ from seqweft.errors import SeqweftError
 from seqweft.graph.debruijn import true_edges
 from seqweft.graph.excerpt import Scored, scored_excerpt, unitigs_along
 from seqweft.models.network import Network
-from seqweft.storage.catalogue import catalogue_of, find
+from seqweft.storage.candidates import GRAPH_BASES
+from seqweft.storage.catalogue import match_designed
 from seqweft.storage.length import LONGEST_STRAND, SHORTEST_STRAND
-from seqweft.storage.part import GRAPH_BASES, reach_of, width_for
 from seqweft.storage.primers import cut_payloads
 from seqweft.storage.proposals import choose_k, edge_costs, kmer_keys, pool_graph, pool_inputs
-from seqweft.storage.survey import guess_error_rate, partition
+from seqweft.storage.survey import partition, survey_of
 
 
 def explain_strand(
@@ -31,11 +31,11 @@ def explain_strand(
     if not SHORTEST_STRAND <= length <= LONGEST_STRAND:
         raise SeqweftError(f"{name!r} has {length:,} bases, and a strand {SHORTEST_STRAND} to {LONGEST_STRAND}")
     reads = usable_reads(cut_payloads(reads, [(primers[0], primers[1])], length, threads)[0] if primers else reads)
-    own = find(catalogue_of(strand, 0, width_for(length)), reads, reach_of(length, 1), threads)["strand"] >= 0
+    own = match_designed(reads, strand, threads)["strand"] >= 0
     if not own.any():
         raise SeqweftError(f"none of the reads is of {name!r}; if they still have their primers, give --primers")
     part = reads.select(max(partition(reads, GRAPH_BASES), key=lambda rows: own[rows].sum())).compacted()
-    of_pool = pool_graph(part, choose_k(guess_error_rate(part)))
+    of_pool = pool_graph(part, choose_k(survey_of(part).error_rate, part))
     walk = unitigs_along(of_pool.graph, kmer_keys(strand, of_pool.k)[0])
     if not len(walk):
         raise SeqweftError(f"{name!r} is not in the graph, since none of its {of_pool.k}-mers is in two reads")

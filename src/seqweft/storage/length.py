@@ -1,28 +1,94 @@
-"""Infers the strands' length, and tells reads that are no oligo pool."""
+"""What a pool says of its strands' lengths: a prior that is sharp where it has a few, and wide where it has many."""
+
+from typing import NamedTuple
 
 import numpy as np
 
-from seqweft.consensus.hmm import LONGEST
-from seqweft.consensus.polish import VOTE_ONLY, leeway, vote
+from seqweft.consensus.drafts import ANY_LENGTH, leeway
+from seqweft.consensus.edits import NEAR_CHANGE
 from seqweft.consensus.pool import Pool
-from seqweft.core.jit import Array
+from seqweft.core.jit import Array, Records
 from seqweft.errors import SeqweftError
-from seqweft.storage.part import GRAPH_BASES, reach_of, width_for
-from seqweft.storage.proposals import choose_k, edge_costs, pool_graph, walk
-from seqweft.storage.strands import Strands, gather, recruit
-from seqweft.storage.survey import guess_error_rate
 
-SHORTEST_STRAND, LONGEST_STRAND = 30, 440
+SHORTEST_STRAND, LONGEST_STRAND = 16, 2000
+_MOST_STRANDS = 5000  # that the prior is learnt from
+_EM_ROUNDS = 40
+# Where the model fails, a strand seems a base or a few off: about this share of a length's strands, halving each base.
+_LEAK = 0.02 * 0.5 ** (np.abs(np.arange(-8, 9)) - 1) * (np.arange(-8, 9) != 0)
+_JUNK = 0.03  # of the strands may have a stray length because they are not of the design
+_WHERE_UNSURE = 6  # times as many more of both
+_NARROWEST_RANGE = 50  # of lengths, over which stray ones are spread
+_RAREST = 1e-7  # the probability of a length that no strand has
+_DOUBT_OF_OTHERS = 0.1  # the trust in a stray length, if the user gave another
+_CONVINCING = 20.0  # log likelihood against a given length: more than one strand can give
 
 
-def _commonest(lengths: Array, weights: Array | None = None) -> tuple[int, float]:
-    """The commonest length, and the share within 4% of it."""
-    counts = np.bincount(lengths, weights, 1)
-    mode = int(counts.argmax())
-    return mode, float(counts[mode - mode // 25 : mode + mode // 25 + 1].sum() / max(counts.sum(), 1))
+class Lengths(NamedTuple):
+    prior: Array  # [length]: log odds against the likeliest
+    trust: Array  # [length]: that a strand which seems to have it is of the design
+    counts: Array  # [length]: the expected strands
 
 
-def check_length(pool: Pool, length: int) -> None:
+class _Profiles(NamedTuple):
+    """[strand, length about its own]"""
+
+    lengths: Array
+    likelihoods: Array
+    fallibility: float  # how many times as often the model fails as where every strand is sure
+
+    @classmethod
+    def of(cls, items: Records) -> "_Profiles":
+        """Lone reads are often not of the pool, so they count only where they are most of it."""
+        confirmed = items[items["member_count"] > 1]
+        items = confirmed if 10 * confirmed["member_count"].sum() > len(items) else items
+        items = items[:: 1 + len(items) // _MOST_STRANDS]
+        lengths = np.maximum(items["length"][:, None] + np.arange(-NEAR_CHANGE, NEAR_CHANGE + 1), 0)
+        odds = items["length_odds"].astype(float)
+        return cls(
+            lengths, odds / odds.max(axis=1, keepdims=True), 1 + _WHERE_UNSURE * float(1 - items["posterior"].mean())
+        )
+
+    def expected_counts(self, weights: Array) -> Array:
+        joint = self.likelihoods * weights[self.lengths]
+        return np.bincount(self.lengths.ravel(), (joint / joint.sum(axis=1, keepdims=True)).ravel(), len(weights))
+
+    def log_likelihood(self, weights: Array) -> float:
+        return float(np.log((self.likelihoods * (weights / weights.sum() + _RAREST)[self.lengths]).sum(axis=1)).sum())
+
+
+def _fit_counts(profiles: _Profiles) -> Array:
+    counts = np.ones(len(ANY_LENGTH))
+    for _ in range(_EM_ROUNDS):
+        counts = profiles.expected_counts(counts + 1e-12)
+    return counts
+
+
+def _stands_out(counts: Array, fallibility: float) -> tuple[Array, Array, int]:
+    """Which lengths more strands have than mistakes explain; the strands that those explain; and the lengths' range."""
+    seen = np.flatnonzero(counts > 0.1)
+    spread = max(int(np.ptp(seen)) + 1, _NARROWEST_RANGE)
+    mistaken = fallibility * (np.convolve(counts, _LEAK, "same") + _JUNK * counts.sum() / spread / 3)
+    return counts > mistaken + 3 * np.sqrt(mistaken) + 1, mistaken, spread
+
+
+def learn_lengths(items: Records, given: int) -> Lengths:
+    """By EM on the likelihoods that the channel gave each settled strand. A `given` length counts for all again."""
+    profiles = _Profiles.of(items)
+    counts = _fit_counts(profiles)
+    weights = counts.copy()
+    if given:
+        weights[given] += max(counts.sum(), 3)
+    total = weights.sum()
+    common, mistaken, spread = _stands_out(weights, profiles.fallibility)
+    stray, junk = weights[~common].sum(), _JUNK * profiles.fallibility * total
+    trust_in_stray = stray**2 / (stray**2 + junk**2)
+    trust = np.full(len(weights), trust_in_stray * (_DOUBT_OF_OTHERS if given else 1))
+    trust[common] = 1 - (mistaken[common] / weights[common]) ** 2
+    prior = np.log(weights * common * trust + max(stray - junk, 0) / spread + _RAREST * total)
+    return Lengths(prior - prior.max(), trust, counts)
+
+
+def check_reads_fit(pool: Pool, length: int) -> None:
     if np.percentile(pool.lengths, 10) > length + leeway(length):
         raise SeqweftError(
             f"most reads have about {np.median(pool.lengths):.0f} bases, too many for strands of {length}; "
@@ -30,34 +96,17 @@ def check_length(pool: Pool, length: int) -> None:
         )
 
 
-def infer_length(pool: Pool, threads: int) -> int:
-    """From the consensus of reads that span their strands, or else from walks that run from end to end."""
-    pool = pool.select(slice(int(np.searchsorted(np.cumsum(pool.lengths), GRAPH_BASES // 2)) + 1))
-    error_rate, (guess, share) = guess_error_rate(pool), _commonest(pool.lengths)
-    of_pool = pool_graph(pool, choose_k(error_rate))
-    _, walks = walk(of_pool, edge_costs(of_pool, None, threads), LONGEST, of_pool.k, np.zeros(0, int))
-    # Reads of one length are pieces too, if most walks run on past that length and then end.
-    longer = walks[(walks > guess + leeway(guess)) & (walks <= LONGEST_STRAND)]
-    pieces = share >= 0.3 and len(longer) > 0.4 * np.count_nonzero(walks >= guess)
-    counts = np.bincount(longer if pieces else walks, minlength=LONGEST + 1)
-    walked = int(counts.argmax())
-    stands_out = counts[walked] > 3 * np.median(counts[max(walked - 20, 0) : walked + 1]) + 0.02 * counts.sum()
-    if stands_out and SHORTEST_STRAND <= walked <= LONGEST_STRAND and (share < 0.3 or pieces):
-        return walked
-    if (
-        share < 0.15
-        or (pieces and np.count_nonzero(walks > LONGEST_STRAND) < 0.1 * len(longer))
-        or not SHORTEST_STRAND <= guess <= LONGEST_STRAND
-    ):
+def check_strands_fit(items: Records, length: int) -> None:
+    """Refuses a given length that the settled strands clearly do not have."""
+    profiles = _Profiles.of(items)
+    counts = _fit_counts(profiles)
+    as_given = np.arange(len(counts)) == length
+    has_it = _stands_out(counts, profiles.fallibility)[0][length] or counts[length] > 0.1 * counts.sum()
+    if not has_it and profiles.log_likelihood(counts) > profiles.log_likelihood(as_given) + _CONVINCING:
         raise SeqweftError(
-            f"these reads do not look like an oligo pool: neither they nor the sequences that they overlap into have a "
-            f"common length of {SHORTEST_STRAND} to {LONGEST_STRAND} bases; if they are one, give --primers or --length"
+            f"the reads give strands of {counts.argmax()} bases, not of {length}; correct --length, or leave it out"
         )
-    reach = reach_of(guess, error_rate)
-    strands, matches = recruit(
-        Strands.of(np.zeros((0, 0), np.uint8), walks[:0], width_for(guess)), pool, reach, threads
-    )
-    drafts, _ = gather(strands, pool, matches, reach)
-    deep = np.argsort(-strands.depths, kind="stable")[:2000]
-    vote(drafts, deep, pool.bases, VOTE_ONLY, threads)
-    return _commonest(strands.items["length"][deep], np.minimum(strands.depths[deep], 20) ** 2)[0]
+
+
+def no_strand_of(length: int) -> SeqweftError:
+    return SeqweftError(f"no strand of {length} bases could be made from these reads; is that their length?")

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
-from seqweft.consensus.pile import Bases
+from seqweft.consensus.pile import OPEN_END, OPEN_START, Bases
 from seqweft.consensus.pool import Pool, pool_of_batches, spans_of
 from seqweft.core.cigar import Pair, count_differences
 from seqweft.core.jit import Array, Records, inline, kernel
@@ -61,14 +61,16 @@ def _merge(first: Bases, firsts: Records, second: Bases, seconds: Records, out: 
 
 
 def merge_pairs(first: Pool, second: Pool) -> Pool:
-    """A pair that does not overlap gives two reads. Each takes R1's origin."""
+    """A pair that does not overlap gives two reads, open where they face each other. Each takes R1's origin."""
     second = Pool(second.bases, second.spans.copy(), second.origins)
     second.spans["reverse"] = True
     second = second.compacted()
     size = int(first.lengths.sum() + second.lengths.sum()) + SLACK
     bases, lengths = Bases(np.zeros(size, np.uint8), np.zeros(size, np.uint8)), np.empty(2 * len(first), np.int64)
     _merge(first.bases, first.spans, second.bases, second.spans, bases, lengths)
-    return Pool(bases, spans_of(lengths), np.repeat(first.origins, 2)).select(lengths > 0)
+    spans = spans_of(lengths)
+    spans["open_ends"] = np.outer(lengths[1::2] > 0, [OPEN_END, OPEN_START]).ravel()
+    return Pool(bases, spans, np.repeat(first.origins, 2)).select(lengths > 0)
 
 
 def read_pairs(files: Sequence[Path], names: list[str] | None) -> Pool:

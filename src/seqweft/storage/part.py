@@ -1,155 +1,127 @@
-"""Recovers the strands of one part of a pool: propose, recruit, fit the channel, settle."""
+"""Recovers the strands of one part of a pool: find candidates, merge errors, learn the pool's model, settle."""
 
-from dataclasses import dataclass
+from enum import IntEnum
 from typing import NamedTuple
 
 import numpy as np
 
-from seqweft.consensus.channel import Channel
-from seqweft.consensus.fitting import Fitted, fit_channel
-from seqweft.consensus.hmm import LONGEST
-from seqweft.consensus.polish import SETTLE, VOTE_ONLY, Goal, leeway, restart_unsure, vote
-from seqweft.consensus.pool import Pool, pool_of_rows
-from seqweft.core.cluster import Cluster
+from seqweft.consensus.alternatives import find_alternatives
+from seqweft.consensus.channel import SHIPPED, Channel, refit, with_prior
+from seqweft.consensus.drafts import FULL_VOTE, Drafts, Goal
+from seqweft.consensus.fitting import BASES_TO_FIT, READS_TO_FIT, choose_channel, count_errors
+from seqweft.consensus.founder_fitting import fit_founders
+from seqweft.consensus.founders import INDEPENDENT, Founders
+from seqweft.consensus.pile import MOST_READS, Bases
+from seqweft.consensus.polish import polish, vote
+from seqweft.consensus.pool import Pool
 from seqweft.core.jit import Array, Records
-from seqweft.errors import SeqweftError
-from seqweft.models.network import Network
-from seqweft.storage.catalogue import Reach, catalogue_of, find_or_found, measure
-from seqweft.storage.proposals import choose_k, edge_costs, pool_graph, walk
-from seqweft.storage.starts import Starts
-from seqweft.storage.strands import Strands, gather, keep_merged, merge, recruit, settle
-from seqweft.storage.survey import guess_error_rate
+from seqweft.storage.candidates import Job, find_candidates
+from seqweft.storage.catalogue import MATCH, Reach
+from seqweft.storage.length import learn_lengths
+from seqweft.storage.strands import Strands, gather, seen_to_their_ends
+from seqweft.storage.variants import merge_amplified
 
-GRAPH_BASES = 32_000_000  # in one graph
-_MOST_ROUNDS = 8
-_FEW_CHANGES = 0.001  # of the strands; another round is not worth it
-_SAME_WALK = 2.5  # edits
-_FAR = 0.24  # edits a base: unrelated strands are 0.5 apart
+_BASES_TO_CHOOSE = 120_000
+_BASES_FOR_LENGTHS = 600_000
+_DEEPER = 3  # given clusters hold the reads of one strand each, and are worth a deeper look
+_STRAINED = 12.0  # log odds by which a draft's reads want another length, if they are not all its own
 
 
-@dataclass(frozen=True)
-class Job:
-    length: int
-    network: Network | None  # None to score edges by abundance
-    channel: Channel | None  # None to choose among the shipped ones
-    starts: Starts | None
-    threads: int
-    cluster: Cluster | None = None
+class Fate(IntEnum):
+    """Of a read. One that holds several payloads has the last of theirs."""
+
+    WITHOUT_PRIMERS = 0
+    TOO_SHORT_OR_LONG = 1
+    UNEXPLAINED = 2
+    FOREIGN = 3
+    MERGED = 4  # into a strand, as a copy of a faulty molecule of it
+    USED = 5
+
+
+class Model(NamedTuple):
+    channel: Channel
+    rates: Array  # substitutions, insertions and deletions for each base of a read
+    founders: Founders
 
 
 class Part(NamedTuple):
     strands: Strands
     matches: Records  # for each read
-    fitted: Fitted
+    fates: Array
+    rates: Array
+    founders: Founders
+    reach: Reach
     error_rate: float
-    foreign: int  # reads
-
-
-def reach_of(length: int, error_rate: float) -> Reach:
-    return Reach(min(2 / length + 4 * error_rate, _FAR), _FAR, length, int(0.7 * error_rate * length))
-
-
-def wrong_length(length: int) -> SeqweftError:
-    return SeqweftError(f"no strand of {length} bases could be made from these reads; is that their length?")
-
-
-def width_for(length: int) -> int:
-    return min(length + length // 6 + 32, LONGEST) + 32
 
 
 def recover_part(pool: Pool, job: Job, clusters: Array | None = None) -> Part:
     """`clusters` numbers each read's cluster from 0, if they are given."""
-    error_rate = guess_error_rate(pool)
-    reach = reach_of(job.length, error_rate)
-    strands, foreign = propose(pool, job, reach, error_rate)
-    own = np.flatnonzero(~foreign | (clusters is not None))
-    everything, pool = len(pool), pool.select(own)
-    strands, matches = recruit(strands, pool, reach, job.threads)
-    if clusters is not None:
-        strands, matches = _adopt_clusters(strands, pool, matches, clusters)
-    drafts, _ = gather(strands, pool, matches, reach)
-    vote(drafts, np.flatnonzero(strands.depths > 2), pool.bases, VOTE_ONLY, job.threads)
-    if not (strands.depths * (np.abs(strands.items["length"] - job.length) <= leeway(job.length))).any():
-        raise wrong_length(job.length)
-    fitted = fit_channel(drafts, pool.bases, job.length, job.channel, error_rate, job.threads, clusters is not None)
-    # Similar strands, not yet apart, inflate the fitted rate.
-    error_rate = min(float(fitted.rates.sum()), 1.3 * error_rate)
-    reach, goal = reach_of(job.length, error_rate), Goal(SETTLE, job.length, error_rate)
-
+    candidates = find_candidates(pool, job, clusters)
+    strands, reads, matches, reach, error_rate, foreign, too_short = candidates
+    merged = np.zeros(len(reads), bool)
     if clusters is None:
-        strands, matches = _refine(strands, pool, matches, reach, goal, fitted.channel, job)
-    elif job.starts:
-        job.starts.impose(strands)
-        matches = _matches_to(strands, pool, matches["strand"])
-    drafts, signatures = gather(strands, pool, matches, reach)
-    settle(strands, drafts, signatures, pool, goal._replace(mixture_rate=0.0), fitted.channel, job.threads)
-    restart_unsure(drafts, pool.bases, goal, fitted.channel, job.threads)
-    of_all = np.zeros(everything, matches.dtype)
-    of_all["strand"], of_all[own] = -1, matches
-    return Part(strands, of_all, fitted, error_rate, everything - len(own))
+        strands, merged = merge_amplified(candidates, job.variant_network, job.threads)
+    drafts, signatures = gather(strands, reads, matches, reach)
+    changed = np.flatnonzero((signatures != strands.signatures) & (strands.depths > 2))
+    vote(drafts, changed, reads.bases, FULL_VOTE, job.threads)
+    model = _learn_model(drafts, reads.bases, job, error_rate, _DEEPER if clusters is not None else 1)
+    if strands.depths.any():
+        _settle(strands, drafts, reads.bases, model, job)
+
+    own = ~foreign & ~too_short
+    of_all, fates = np.zeros(len(pool), MATCH), np.where(foreign, Fate.FOREIGN, Fate.TOO_SHORT_OR_LONG)
+    of_all["strand"] = -1
+    of_all[own] = matches
+    fates[own] = np.select([matches["strand"] < 0, merged], [Fate.UNEXPLAINED, Fate.MERGED], Fate.USED)
+    strands.complete[:] = seen_to_their_ends(drafts)
+    return Part(strands, of_all, fates.astype(np.uint8), model.rates, model.founders, reach, error_rate)
 
 
-def _refine(
-    strands: Strands, pool: Pool, matches: Records, reach: Reach, goal: Goal, channel: Channel, job: Job
-) -> tuple[Strands, Records]:
-    """Merges, recruits, settles and splits, until that changes little. One set of reads is split only once."""
-    seconds, split = strands.select(np.zeros(0, int)), np.zeros(0, np.int64)
-    for number in range(_MOST_ROUNDS):
-        before = len(strands)
-        strands = keep_merged(strands, matches, merge(strands, pool, matches, reach, goal.mixture_rate, job.threads))
-        if number > 1 and before - len(strands) + len(seconds) <= _FEW_CHANGES * before:
-            break
-        strands = Strands.join([strands, seconds])
-        if job.starts:
-            job.starts.impose(strands)
-        # By now a read that `merge` has given to another strand would only found its own again.
-        strands, matches = recruit(
-            strands, pool, reach._replace(near=reach.far) if number else reach, job.threads, matches
-        )
-        drafts, signatures = gather(strands, pool, matches, reach)
-        mixed = settle(strands, drafts, signatures, pool, goal, channel, job.threads)
-        mixed = mixed[~np.isin(signatures[mixed], split)]
-        split, strands.items["disturbed"][mixed] = np.append(split, signatures[mixed]), True
-        seconds = Strands.of(drafts.seconds[mixed], strands.items["second_length"][mixed], strands.width)
-    return recruit(strands, pool, reach._replace(near=reach.far), job.threads, matches)
+def _first_by_bases(items: Records, order: Array, most_reads: int, bases: int) -> Array:
+    sizes = np.minimum(items["member_count"][order], most_reads) * items["length"][order]
+    return order[: np.searchsorted(np.cumsum(sizes), bases) + 1]
 
 
-def propose(pool: Pool, job: Job, reach: Reach, error_rate: float) -> tuple[Strands, Array]:
-    """The distinct walks, and which reads are foreign. Of broken strands even part of a walk is worth having."""
-    width, walks, foreign = width_for(job.length), [], []
-    shortest = int(0.7 * job.length) if np.median(pool.lengths) < 0.8 * job.length else job.length
-    for reads in np.array_split(np.arange(len(pool)), -(-int(pool.lengths.sum()) // (3 * GRAPH_BASES // 2))):
-        of_pool = pool_graph(pool.select(reads), choose_k(error_rate))
-        given = job.starts.nodes(of_pool) if job.starts else reads[:0]
-        walks.append(walk(of_pool, edge_costs(of_pool, job.network, job.threads), job.length, shortest, given))
-        foreign.append(of_pool.foreign)
-    proposed = pool_of_rows(*(np.concatenate(column) for column in zip(*walks, strict=True)))
-    distinct = catalogue_of(proposed.select(slice(0)), len(proposed), width)
-    find_or_found(distinct, proposed, reach._replace(near=_SAME_WALK / job.length, slack=job.length))
-    return Strands.of(distinct.codes[: distinct.size], distinct.lengths[: distinct.size], width), np.concatenate(
-        foreign
-    )
+def _length_prior(drafts: Drafts, bases: Bases, channel: Channel, founders: Founders, job: Job) -> Array:
+    """From a sample of the drafts, settled at whatever length their reads like."""
+    depths = drafts.items["member_count"]
+    chosen = np.flatnonzero(depths > 0)
+    size = np.minimum(depths, MOST_READS) @ drafts.items["length"]
+    sample = drafts.copied(chosen[:: 1 + size // _BASES_FOR_LENGTHS])
+    polish(sample, np.arange(len(sample.items)), bases, Goal(founders=founders), channel, job.threads)
+    return learn_lengths(sample.items, job.length).prior
 
 
-def _matches_to(strands: Strands, pool: Pool, own: Array) -> Records:
-    """Reads that are plainly not of their strand are left out."""
-    matches = measure(pool, np.maximum(own, 0), strands.codes, strands.items["length"])
-    matches["strand"][(own < 0) | (matches["cost"] > 1.5 * _FAR * pool.lengths)] = -1
-    return matches
+def _learn_model(drafts: Drafts, bases: Bases, job: Job, error_rate: float, effort: int) -> Model:
+    """Starts from the given channel, or the shipped one that suits best, and refits it to the surest drafts."""
+    most_reads, depths = effort * READS_TO_FIT, drafts.items["member_count"]
+    # Deep drafts first, since the consensus of a few reads hides their errors.
+    order = np.argsort(-np.minimum(depths, most_reads), kind="stable")[: np.count_nonzero(depths > 2)]
+    if not len(order):
+        channels = [job.channel] if job.channel else list(map(Channel.load, SHIPPED))
+        channel = min(channels, key=lambda channel: abs(channel.rates().sum() - error_rate))
+        return Model(channel, channel.rates(), INDEPENDENT)
+    few = _first_by_bases(drafts.items, order, READS_TO_FIT, _BASES_TO_CHOOSE)
+    start, adapted = choose_channel(drafts, few, bases, job.channel)
+    founders = fit_founders(drafts, bases, adapted)
+
+    sample = drafts.copied(_first_by_bases(drafts.items, order, most_reads, effort * BASES_TO_FIT))
+    items = sample.items
+    if not founders.copies:
+        items["member_count"] = np.minimum(items["member_count"], most_reads)
+    goal = Goal(_length_prior(drafts, bases, adapted, founders, job), founders)
+    polish(sample, np.arange(len(items)), bases, goal, adapted, job.threads)
+    sure = np.flatnonzero((items["posterior"] > 0.5) & (items["strain"] < _STRAINED))
+    seen = count_errors(sample, sure if len(sure) else np.arange(len(items)), bases, adapted, most_reads)
+    channel = with_prior(refit(start, seen), sample.codes[sure], items["length"][sure])
+    return Model(channel, seen.rates(), fit_founders(drafts, bases, channel))
 
 
-def _adopt_clusters(strands: Strands, pool: Pool, matches: Records, clusters: Array) -> tuple[Strands, Records]:
-    """Each cluster begins with the strand that most of its reads joined, or else with its longest read."""
-    pairs, counts = np.unique(
-        (clusters * (len(strands) + 1) + matches["strand"])[matches["strand"] >= 0], return_counts=True
-    )
-    order, longest = np.argsort(counts, kind="stable"), np.zeros(clusters.max() + 1, np.int64)
-    by_length = np.argsort(pool.lengths, kind="stable")
-    longest[clusters[by_length]] = by_length
-    lengths = np.minimum(pool.lengths[longest], strands.width - 32)
-    positions = np.minimum(pool.spans["start"][longest, None] + np.arange(strands.width), len(pool.bases.codes) - 1)
-    own = Strands.of(pool.bases.codes[positions] & 3, lengths, strands.width)
-    chosen = np.arange(len(longest)) + len(strands)
-    chosen[pairs[order] // (len(strands) + 1)] = pairs[order] % (len(strands) + 1)
-    strands = Strands.join([strands, own]).select(chosen)
-    return strands, _matches_to(strands, pool, clusters)
+def _settle(strands: Strands, drafts: Drafts, bases: Bases, model: Model, job: Job) -> None:
+    goal = Goal(_length_prior(drafts, bases, model.channel, model.founders, job), model.founders)
+    read = np.flatnonzero(strands.depths)
+    polish(drafts, read, bases, goal, model.channel, job.threads)
+    if job.alternatives:
+        unsure = read[strands.items["posterior"][read] < 1]
+        found = find_alternatives(drafts, unsure, job.alternatives, bases, goal, model.channel, job.threads)
+        strands.alternatives[unsure] = np.fromiter(found, object, len(found))

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from seqweft.consensus.pool import SHORTEST_READ, Pool, spans_of
+from seqweft.consensus.pile import OPEN_END, OPEN_START
+from seqweft.consensus.pool import SHORTEST_READ, Pool, shortened, spans_of
 from seqweft.core.distance import LONGEST_PATTERN, advance_word
 from seqweft.core.jit import Array, Records, inline, kernel, record_type, routine
 from seqweft.core.parallel import ordered_map
@@ -13,29 +14,33 @@ from seqweft.core.sequences import COMPLEMENTS, UNKNOWN
 from seqweft.errors import SeqweftError
 
 # A primer, or the reverse complement of a right one: so a payload follows it. Primer 2p + 1 is the right one of pair p.
-_PRIMER = record_type(equal=(np.int64, UNKNOWN + 1), length=np.int64)
+PRIMER = record_type(equal=(np.int64, UNKNOWN + 1), length=np.int64)
 _SITE = record_type(position=np.int64, primer=np.int64, edits=np.int64, opens=np.bool_, free=np.bool_)
 _PAYLOAD = record_type(
-    read=np.int64, start=np.int64, length=np.int64, pair=np.int64, reverse=np.bool_, whole=np.bool_, right=np.bool_
+    read=np.int64, start=np.int64, length=np.int64, pair=np.int64, reverse=np.bool_, open_ends=np.uint8
 )
 _IUPAC = "A:A C:C G:G T:T U:T R:AG Y:CT K:GT M:AC S:CG W:AT B:CGT D:AGT H:ACT V:ACG N:ACGT"
 _BASES_OF = dict(pair.split(":") for pair in _IUPAC.split())
-_SHORTEST_PRIMER, _LONGEST_PRIMER = 10, 40  # of a longer one, the part next to the payload is used
+SHORTEST_PRIMER, _LONGEST_PRIMER = 10, 40  # of a longer one, the part next to the payload is used
 _MOST_EDITS, _MOST_EDITS_OF_BOTH, _MOST_EDITS_ALONE = 0.28, 0.21, 0.13  # for each base of the primers
 _FEW_READS = 0.02
 _CHUNK = 8192
 
 
-def _describe(pairs: Sequence[tuple[str, str]]) -> Records:
-    primers = np.zeros(2 * len(pairs), _PRIMER)
-    for number, given in enumerate(primer for pair in pairs for primer in pair):
-        letters = re.sub(r"^5'-?|-?3'$|\s", "", given.upper())
-        if len(letters) < _SHORTEST_PRIMER or not set(letters) <= _BASES_OF.keys():
-            raise SeqweftError(f"the primer {given!r} is not {_SHORTEST_PRIMER} or more nucleotides")
-        letters = (letters.encode().translate(COMPLEMENTS)[::-1].decode() if number & 1 else letters)[-_LONGEST_PRIMER:]
-        equal = [sum(1 << at for at, letter in enumerate(letters) if base in _BASES_OF[letter]) for base in "ACGT"]
-        primers[number] = ([*equal, 0], len(letters))
-    return primers
+def describe(given: str, right: bool) -> tuple[list[int], int]:
+    """A record of `PRIMER` for what stands on the left of a payload, or on its right."""
+    letters = re.sub(r"^5'-?|-?3'$|\s", "", given.upper())
+    if len(letters) < SHORTEST_PRIMER or not set(letters) <= _BASES_OF.keys():
+        raise SeqweftError(f"the primer {given!r} is not {SHORTEST_PRIMER} or more nucleotides")
+    if right:
+        letters = letters.encode().translate(COMPLEMENTS)[::-1].decode()
+    letters = letters[-_LONGEST_PRIMER:]
+    equal = [sum(1 << at for at, letter in enumerate(letters) if base in _BASES_OF[letter]) for base in "ACGT"]
+    return [*equal, 0], len(letters)
+
+
+def describe_pairs(pairs: Sequence[tuple[str, str]]) -> Records:
+    return np.array([describe(primer, bool(side)) for pair in pairs for side, primer in enumerate(pair)], PRIMER)
 
 
 @routine
@@ -105,25 +110,27 @@ def _find(codes: Array, spans: Records, primers: Records, length: int, sites: Re
             if first < 0:
                 break
             start, end, payload = sites[first].position, sites[second].position, out[total]
-            payload.read, payload.start, payload.length, payload.whole = read, start, end - start, True
+            payload.read, payload.start, payload.length, payload.open_ends = read, start, end - start, 0
             payload.pair, payload.reverse, total = sites[first].primer >> 1, sites[first].primer & 1, total + 1
             for site in sites[:count]:
                 site.free &= not start - 10 <= site.position <= end + 10
         fewest = LONGEST_PATTERN
         for site in sites[: count if total == before else 0]:  # a broken strand, or a read too short to span one
             size = len(bases) - site.position if site.opens else site.position
-            size = min(size, length) if length else size
             if _is_clear(site, primers) and site.edits < fewest and SHORTEST_READ <= size <= LONGEST_PATTERN:
                 payload, fewest, total = out[before], site.edits, before + 1
                 payload.read, payload.start, payload.length = read, site.position - size * (not site.opens), size
-                payload.right = site.primer & 1
-                payload.pair, payload.reverse, payload.whole = site.primer >> 1, (site.primer & 1) == site.opens, False
+                payload.pair, payload.reverse = site.primer >> 1, (site.primer & 1) == site.opens
+                payload.open_ends = OPEN_END if site.opens else OPEN_START
     return total
 
 
 def cut_payloads(pool: Pool, pairs: Sequence[tuple[str, str]], length: int, threads: int) -> list[Pool]:
-    """For each pair of primers the payloads, turned as designed. `length` may be 0 for unknown."""
-    primers = _describe(pairs)
+    """For each pair of primers the payloads, oriented as designed. `length` may be 0 for unknown.
+
+    Beside a single primer the payload is the rest of the read, with an open end.
+    """
+    primers = describe_pairs(pairs)
 
     def find(first: int) -> Records:
         spans = pool.spans[first : first + _CHUNK]
@@ -133,15 +140,27 @@ def cut_payloads(pool: Pool, pairs: Sequence[tuple[str, str]], length: int, thre
         return out
 
     found = np.concatenate(list(ordered_map(find, range(0, len(pool), _CHUNK), threads)))
-    rarer = min(np.count_nonzero(found["whole"] | (found["right"] == side)) for side in (False, True))
-    # Chance alone gives a few, and a read too short to span a strand may have only the first primer.
-    one_sided = length and np.median(pool.lengths) < length + primers["length"][:2].sum()
-    if (len(found) if one_sided else rarer) < max(1, _FEW_READS * len(pool)):
-        raise SeqweftError(
-            f"the primers were found in only {rarer:,} of {len(pool):,} reads; write both as they stand in the "
-            "designed strand, not as ordered for PCR, or leave them out if the reads are trimmed"
-        )
+    _check_found(found, pool)
     spans = spans_of(found["length"])
     spans["start"], spans["reverse"] = pool.spans["start"][found["read"]] + found["start"], found["reverse"]
+    spans["open_ends"] = found["open_ends"]
     payloads = Pool(pool.bases, spans, pool.origins[found["read"]])
     return [payloads.select(found["pair"] == pair) for pair in range(len(pairs))]
+
+
+def cut_open_ends(payloads: Pool, length: int) -> Pool:
+    """Where no second primer ends a payload, the given length does."""
+    spans = payloads.spans
+    for end in (OPEN_START, OPEN_END):
+        rows = np.flatnonzero((spans["open_ends"] == end) & (spans["length"] > length))
+        spans = shortened(spans, rows, end, spans["length"][rows] - length, None)
+    return Pool(payloads.bases, spans, payloads.origins)
+
+
+def _check_found(found: Records, pool: Pool) -> None:
+    """Chance alone gives a few."""
+    if len(found) < max(1, _FEW_READS * len(pool)):
+        raise SeqweftError(
+            f"the primers were found in only {len(found):,} of {len(pool):,} reads; write both as they stand in the "
+            "designed strand, not as ordered for PCR, or leave them out if the reads are trimmed"
+        )

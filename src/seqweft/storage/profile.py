@@ -2,9 +2,9 @@
 
 import numpy as np
 
+from seqweft.consensus.drafts import Drafts
 from seqweft.consensus.edits import Edits
 from seqweft.consensus.pile import Bases, Pile, align_members, list_edits, load_members
-from seqweft.consensus.polish import Drafts
 from seqweft.consensus.pool import Pool
 from seqweft.core import simd
 from seqweft.core.jit import Array, Records, kernel
@@ -45,7 +45,7 @@ def error_profile(strands: Strands, turned: Array, pool: Pool, matches: Records,
     measured = measure(reads, owners[owners >= 0], sample.codes, sample.items["length"])
     counts = np.zeros((4, length))
     _count(
-        gather(sample, reads, measured, Reach(1.0, 1.0, length, 0))[0],
+        gather(sample, reads, measured, Reach.of(np.array([length]), 1))[0],
         reads.bases,
         length,
         Pile.create(),

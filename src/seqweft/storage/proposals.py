@@ -5,8 +5,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from seqweft.consensus.drafts import leeway
 from seqweft.consensus.pool import Pool
-from seqweft.core.distance import LONGEST_PATTERN
 from seqweft.core.jit import Array, Records, inline, kernel, record_type, routine
 from seqweft.core.sequences import UNKNOWN
 from seqweft.core.sets import join_all
@@ -16,16 +16,28 @@ from seqweft.models.network import Network
 
 # A unitig on a walk: `tried` has a bit for each of its edges that the search has taken.
 _STEP = record_type(unitig=np.int64, offset=np.int64, nodes_before=np.int64, cost=np.float64, tried=np.int64)
+_PLAN = record_type(start=np.int64, length=np.int64, shortest=np.int64, given=np.bool_)
+_WALK = record_type(start=np.int64, length=np.int64, walled=np.bool_)
 _NOISE = 0.12  # a link this much rarer than its rival is left out
 _MOST_STEPS = 400  # of the search from one start
 _GENOME_EVIDENCE, _GENOME_SHARE = 200, 0.04
+_LONG_UNITIG = 512  # k-mers
+_WALL = 0.7  # of the reads that hold a k-mer begin with it, if a strand does and no other runs through it
+_AT_TARGET = 3.0  # how much likelier a walk is to end at the expected length than beside it
 
 
 class PoolGraph(NamedTuple):
     graph: Graph
     k: int
     starts: Array  # [oriented node]: reads that begin with it, or end with its other strand
+    longest: Array  # [oriented node]: the length of the longest of those
+    read_ends: Array  # [2, read]: those two nodes, or -1
     foreign: Array  # [read]: whether it is a random piece of a longer molecule, such as PhiX
+
+    @property
+    def walls(self) -> Array:
+        """[oriented node]: whether nothing comes before it. One more element, which is False, stands for no node."""
+        return np.append((self.starts >= 2) & (self.starts >= _WALL * np.repeat(self.graph.counts, 2)), False)
 
 
 @kernel
@@ -47,12 +59,13 @@ def kmer_keys(pool: Pool, k: int) -> tuple[Array, Array]:
     """Each read's k-mers and then a break, and where each read's begin."""
     offsets = np.concatenate([[0], np.cumsum(np.maximum(pool.lengths - k + 1, 0) + 1)])
     keys = np.empty(offsets[-1], np.int64)
-    _write_keys(pool.bases.codes, pool.spans, k, keys)
+    _write_keys(pool.bases.codes, np.ascontiguousarray(pool.spans), k, keys)
     return keys, offsets
 
 
-def choose_k(error_rate: float) -> int:
-    return 15 if error_rate > 0.04 else 19 if error_rate > 0.02 else 21
+def choose_k(error_rate: float, pool: Pool) -> int:
+    k = 15 if error_rate > 0.04 else 19 if error_rate > 0.02 else 21
+    return min(k, int(np.percentile(pool.lengths, 75)) - 2 | 1)
 
 
 def pool_graph(pool: Pool, k: int, raw: bool = False) -> PoolGraph:
@@ -60,25 +73,29 @@ def pool_graph(pool: Pool, k: int, raw: bool = False) -> PoolGraph:
     keys, offsets = kmer_keys(pool, k)
     graph, path = build_graph(keys, 1, 0.0, compact=False) if raw else build_graph(keys, 2, _NOISE)
     firsts, lasts = path[offsets[:-1]], path[offsets[1:] - 2]
-    starts = np.bincount(np.concatenate([firsts[firsts >= 0], lasts[lasts >= 0] ^ 1]), minlength=2 * len(graph.keys))
+    read_ends = np.stack([firsts, np.where(lasts < 0, -1, lasts ^ 1)])
+    inside = read_ends >= 0
+    starts = np.bincount(read_ends[inside], minlength=2 * len(graph.keys))
+    longest = np.zeros(len(starts), np.int32)
+    np.maximum.at(longest, read_ends[inside], np.stack([pool.lengths] * 2)[inside])
     # Reads of a strand begin together. If those that pass a read's start hardly ever begin there too, it is no strand.
     together = graph.sum_by_unitig((starts * (starts - 1)).reshape(-1, 2).sum(axis=1))
     passing = graph.sum_by_unitig(starts.reshape(-1, 2).sum(axis=1) * (graph.counts - 1))
     sizes, components = np.diff(graph.offsets), np.arange(len(graph.offsets) - 1)
-    genomic = (passing >= _GENOME_EVIDENCE) & (together < _GENOME_SHARE * passing) & (sizes > LONGEST_PATTERN)
+    genomic = (passing >= _GENOME_EVIDENCE) & (together < _GENOME_SHARE * passing) & (sizes > _LONG_UNITIG)
     # Noisy reads break such a molecule into many unitigs. A whole pool may be one component, so it must be a minority.
     join_all(components, graph.edge_sources >> 1, graph.edge_targets >> 1)
     kmers = graph.sum_by_unitig(graph.counts)
     sums = (np.bincount(components, of) for of in (together, passing, sizes * (kmers >= 4 * sizes), kmers))
     together, passing, solid, share = sums
-    long = (passing >= _GENOME_EVIDENCE) & (together < _GENOME_SHARE * passing) & (solid > 4 * LONGEST_PATTERN)
+    long = (passing >= _GENOME_EVIDENCE) & (together < _GENOME_SHARE * passing) & (solid > 4 * _LONG_UNITIG)
     genomic |= (long & (2 * share < kmers.sum()))[components]
     foreign = np.zeros(len(pool), bool)
     if genomic.any():
         foreign = 4 * np.add.reduceat(
             np.append(genomic[graph.unitigs], False)[path >> 1], offsets[:-1], dtype=int
         ) > np.diff(offsets)
-    return PoolGraph(graph, k, starts, foreign)
+    return PoolGraph(graph, k, starts, longest, read_ends, foreign)
 
 
 def pool_inputs(of_pool: PoolGraph) -> LinkInputs:
@@ -118,46 +135,63 @@ def _spell(graph: Graph, k: int, steps: Records, nodes: int, out: Array) -> None
             done += 1
 
 
-@routine
-def _search(
-    graph: Graph, k: int, costs: Array, starts: Array, start: int, nodes: int, steps: Records, out: Array
-) -> tuple[int, int]:
-    """Spells the cheapest walk of `nodes` nodes, which should end where reads do; or, if there is none, the longest.
+@inline
+def _best_end(graph: Graph, starts: Array, steps: Records, reached: int, wanted: int, margin: int) -> tuple[int, int]:
+    """Of the last nodes of a walk that has `reached` so many, the one where most reads end: its count and itself."""
+    best, best_count, best_node = -1.0, reached, 0
+    depth = len(steps) - 1
+    for count in range(reached, max(reached - 2 * margin - 1, 0), -1):
+        while steps[depth].nodes_before >= count:
+            depth -= 1
+        step = steps[depth]
+        node = node_at(graph, step.unitig, step.offset + count - step.nodes_before - 1)
+        weight = (starts[node ^ 1] + 0.5) * (_AT_TARGET if count == wanted else 1)
+        if weight > best:
+            best, best_count, best_node = weight, count, node
+    return best_count, best_node
 
-    Returns its number of nodes and its last. The search is depth first, cheapest edge first, and bounded.
+
+@routine
+def _search(of_pool: PoolGraph, costs: Array, start: int, length: int, steps: Records, out: Array) -> tuple[int, int]:
+    """Spells the cheapest walk of about `length` bases, which should end where reads do; or else the longest.
+
+    Returns its length and its last node. The search is depth first, cheapest edge first, and bounded.
     """
+    graph, starts, margin = of_pool.graph, of_pool.starts, leeway(length) // 2
+    wanted = max(length - of_pool.k + 1, 1)
+    enough, most = wanted - margin, wanted + margin
     steps[0].unitig, steps[0].offset = locate(graph, start)
     steps[0].nodes_before, steps[0].cost, steps[0].tried = 0, 0, 0
-    depth, best_cost, best_nodes, best_last = 0, math.inf, 0, start
-    for _ in range(_MOST_STEPS):
+    depth, best_cost, best_reach, best_nodes, best_last = 0, math.inf, -_MOST_STEPS, 0, start
+    for _ in range(_MOST_STEPS + length):
         step = steps[depth]
-        reached = min(nodes, step.nodes_before + size_of(graph, step.unitig) - step.offset)
+        reached = min(most, step.nodes_before + size_of(graph, step.unitig) - step.offset)
         first, chosen = graph.edge_offsets[step.unitig], -1
-        for edge in range(first, graph.edge_offsets[step.unitig + 1] if reached < nodes else first):
+        for edge in range(first, graph.edge_offsets[step.unitig + 1] if reached < most else first):
             if not step.tried >> edge - first & 1 and (chosen < 0 or costs[edge] < costs[chosen]):
                 chosen = edge
-        if chosen >= 0 and (best_nodes < nodes or step.cost + costs[chosen] < best_cost):
+        if chosen >= 0 and (best_reach < enough or step.cost + costs[chosen] < best_cost):
             step.tried |= 1 << chosen - first
             depth += 1
             steps[depth].unitig, steps[depth].offset, steps[depth].nodes_before = graph.edge_targets[chosen], 0, reached
             steps[depth].cost, steps[depth].tried = step.cost + costs[chosen], 0
             continue
-        if not step.tried and chosen < 0 and reached < nodes and graph.detours[step.unitig] >= 0:
+        if not step.tried and chosen < 0 and reached < enough and graph.detours[step.unitig] >= 0:
             # A rare strand that runs into a common one: its only way on looked like noise from the other side.
             step.tried, depth = -1, depth + 1
             steps[depth].unitig, steps[depth].offset = locate(graph, graph.detours[step.unitig])
             steps[depth].nodes_before, steps[depth].cost, steps[depth].tried = reached, step.cost + 1, 0
             continue
-        if not step.tried:
-            last = node_at(graph, step.unitig, step.offset + reached - step.nodes_before - 1)
+        if not step.tried and min(reached, enough) >= best_reach:
+            nodes, last = _best_end(graph, starts, steps[: depth + 1], reached, wanted, margin)
             cost = step.cost + 2 * max(0, math.log((starts[start] + 0.5) / (2 * starts[last ^ 1] + 0.5)))
-            if reached > best_nodes or (reached == best_nodes and cost < best_cost):
-                best_cost, best_nodes, best_last = cost, reached, last
-                _spell(graph, k, steps[: depth + 1], reached, out)
+            if min(reached, enough) > best_reach or cost < best_cost:
+                best_cost, best_reach, best_nodes, best_last = cost, min(reached, enough), nodes, last
+                _spell(graph, of_pool.k, steps[: depth + 1], nodes, out)
         depth -= 1
         if depth < 0:
             break
-    return best_nodes, best_last
+    return best_nodes + of_pool.k - 1, best_last
 
 
 @inline
@@ -170,42 +204,51 @@ def _is_beside_better_start(graph: Graph, starts: Array, node: int) -> bool:
     return better
 
 
+class Walks(NamedTuple):
+    rows: Array  # [walk, position]
+    items: Records  # _WALK
+
+
 @kernel
 def _walk_all(
-    of_pool: PoolGraph,
-    costs: Array,
-    origins: Array,
-    given: int,
-    length: int,
-    shortest: int,
-    steps: Records,
-    done: Array,
-    out: Array,
-    lengths: Array,
+    of_pool: PoolGraph, costs: Array, plans: Records, walls: Array, steps: Records, done: Array, out: Walks
 ) -> int:
-    graph, count = of_pool.graph, 0
-    for index in range(len(origins)):
-        start = origins[index]
-        if done[start] or (index >= given and _is_beside_better_start(graph, of_pool.starts, start)):
+    count = 0
+    for plan in plans:
+        if done[plan.start] or (not plan.given and _is_beside_better_start(of_pool.graph, of_pool.starts, plan.start)):
             continue
-        nodes, last = _search(graph, of_pool.k, costs, of_pool.starts, start, length - of_pool.k + 1, steps, out[count])
-        lengths[count] = nodes + of_pool.k - 1
-        if lengths[count] >= shortest:
-            done[start], done[last ^ 1], count = True, True, count + 1
+        length, last = _search(of_pool, costs, plan.start, plan.length, steps, out.rows[count])
+        walled = walls[plan.start] and walls[last ^ 1]
+        if walled or length >= plan.shortest:
+            found = out.items[count]
+            found.start, found.length, found.walled = plan.start, length, walled
+            done[plan.start] = done[last ^ 1] = True
+            count += 1
     return count
 
 
-def walk(of_pool: PoolGraph, costs: Array, length: int, shortest: int, given: Array) -> tuple[Array, Array]:
-    """Walks of up to `length` bases, as rows of codes and their lengths, the surest first.
+def read_origins(of_pool: PoolGraph) -> Array:
+    """The nodes where two or more reads begin, those with most first."""
+    origins = np.flatnonzero(of_pool.starts >= 2)
+    return origins[np.argsort(-of_pool.starts[origins], kind="stable")]
 
-    They begin at the `given` nodes, where two or more reads begin, and, if they may be short, at dead ends.
+
+def dead_ends(graph: Graph) -> Array:
+    """The nodes that no edge leads to."""
+    return graph.end_nodes(np.flatnonzero(np.diff(graph.edge_offsets) == 0)) ^ 1
+
+
+def walk(of_pool: PoolGraph, costs: Array, origins: Array, lengths: Array, share: float, given: int = 0) -> Walks:
+    """From each origin a walk of about its length. One is kept if it has a `share` of that, or runs from wall to wall.
+
+    The first `given` origins are known to be true.
     """
-    graph, starts = of_pool.graph, of_pool.starts
-    origins = np.flatnonzero(starts >= 2)
-    tips = graph.end_nodes(np.flatnonzero(np.diff(graph.edge_offsets) == 0)) ^ 1 if shortest < length else origins[:0]
-    origins = np.concatenate([given, origins[np.argsort(-starts[origins], kind="stable")], tips])
-    rows, lengths = np.zeros((len(origins), length), np.uint8), np.empty(len(origins), np.int64)
-    steps, done = np.empty(length + 1, _STEP), np.zeros(len(starts), bool)
-    count = _walk_all(of_pool, costs, origins, len(given), length, shortest, steps, done, rows, lengths)
-    order = np.argsort(lengths[:count] < length, kind="stable")
-    return rows[order], lengths[order]
+    plans = np.zeros(len(origins), _PLAN)
+    plans["start"], plans["length"], plans["shortest"] = origins, lengths, share * lengths
+    plans["given"][:given] = True
+    longest = max(int(lengths.max(initial=0)), of_pool.k)
+    width = longest + leeway(longest)
+    walks = Walks(np.zeros((len(origins), width), np.uint8), np.empty(len(origins), _WALK))
+    steps, done = np.empty(width + 1, _STEP), np.zeros(len(of_pool.starts), bool)
+    count = _walk_all(of_pool, costs, plans, of_pool.walls, steps, done, walks)
+    return Walks(walks.rows[:count], walks.items[:count])

@@ -1,20 +1,16 @@
-"""The strands found so far, and the steps that improve them: recruit reads, polish, merge, split."""
+"""The strands found so far, and the steps that give them their reads."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from seqweft.consensus.channel import Channel
-from seqweft.consensus.mixtures import CONVINCING, evidence_of_second
-from seqweft.consensus.pile import MOST_READS
-from seqweft.consensus.polish import DRAFT, Drafts, Goal, leeway, polish
+from seqweft.consensus.drafts import DRAFT, Drafts, leeway
+from seqweft.consensus.pile import MOST_READS, OPEN_END, OPEN_START, open_ends_along
 from seqweft.consensus.pool import Pool, pool_of_rows
-from seqweft.core.jit import Array, Records, kernel, wide
+from seqweft.core.jit import Array, Records
 from seqweft.core.minimizers import SCRAMBLE
 from seqweft.core.sorting import stable_order
-from seqweft.storage.catalogue import MATCH, Reach, catalogue_of, find, find_earlier, find_or_found, measure
-
-_STRAINED = 12.0  # a strand whose reads want another length by this much is a damaged copy, if it has an original
+from seqweft.storage.catalogue import MATCH, Reach, catalogue_of, find, find_or_found, measure
 
 
 @dataclass(frozen=True)
@@ -22,18 +18,36 @@ class Strands:
     items: Records  # DRAFT; `member_count` is the number of its reads
     codes: Array  # [strand, position]
     qualities: Array
-    signatures: Array  # of the reads that it was last settled with; 0 if it was not
+    signatures: Array  # of the reads that last voted on it; 0 if none did
+    designed: Array  # the probability that it is no amplified error of a strand near it
+    complete: Array  # whether reads show both of its ends
+    alternatives: Array  # of objects: a list for each, or None
 
     @classmethod
     def of(cls, codes: Array, lengths: Array, width: int) -> "Strands":
-        items, rows = np.zeros(len(lengths), DRAFT), np.zeros((len(lengths), width), np.uint8)
+        count = len(lengths)
+        items, rows = np.zeros(count, DRAFT), np.zeros((count, width), np.uint8)
         items["length"], rows[:, : codes.shape[1]] = lengths, codes[:, :width]
-        return cls(items, rows, np.zeros_like(rows), np.zeros(len(lengths), np.int64))
+        signatures, complete = np.zeros(count, np.int64), np.ones(count, bool)
+        return cls(items, rows, np.zeros_like(rows), signatures, np.ones(count), complete, np.empty(count, object))
+
+    @classmethod
+    def of_reads(cls, reads: Pool, width: int) -> "Strands":
+        reads = reads.compacted()
+        positions = np.minimum(reads.spans["start"][:, None] + np.arange(width), len(reads.bases.codes) - 1)
+        return cls.of(reads.bases.codes[positions] & 3, np.minimum(reads.lengths, width - 32), width)
 
     @classmethod
     def join(cls, parts: list["Strands"]) -> "Strands":
-        columns = zip(*((part.items, part.codes, part.qualities, part.signatures) for part in parts), strict=True)
+        width = max(part.width for part in parts)
+        columns = zip(*(vars(part._widened(width)).values() for part in parts), strict=True)
         return cls(*(np.concatenate(column, dtype=column[0].dtype) for column in columns))
+
+    def _widened(self, width: int) -> "Strands":
+        if width == self.width:
+            return self
+        padding = ((0, 0), (0, width - self.width))
+        return replace(self, codes=np.pad(self.codes, padding), qualities=np.pad(self.qualities, padding))
 
     def __len__(self) -> int:
         return len(self.items)
@@ -46,37 +60,46 @@ class Strands:
     def depths(self) -> Array:
         return self.items["member_count"]
 
+    @property
+    def lengths(self) -> Array:
+        return self.items["length"]
+
     def select(self, chosen: Array) -> "Strands":
-        return Strands(self.items[chosen], self.codes[chosen], self.qualities[chosen], self.signatures[chosen])
+        return Strands(*(column[chosen] for column in vars(self).values()))
 
     def as_pool(self) -> Pool:
-        return pool_of_rows(self.codes, self.items["length"])
+        return pool_of_rows(self.codes, self.lengths)
 
 
 def recruit(
-    strands: Strands, pool: Pool, reach: Reach, threads: int, earlier: Records | None = None
+    strands: Strands, pool: Pool, reach: Reach, threads: int, earlier: Records | None = None, close: float = 0
 ) -> tuple[Strands, Records]:
     """Gives each read its nearest strand. Whole reads near none found new strands, those of the best length first.
 
-    Of `earlier` matches, the close ones to strands that are not `disturbed` stand.
+    Of `earlier` matches, those within `close` edits a base of strands that are not `disturbed` stand.
     """
     matches, redo = np.empty(len(pool), MATCH), np.arange(len(pool))
     if earlier is not None:
         disturbed = np.append(strands.items["disturbed"], True)[earlier["strand"]]
-        matches, redo = earlier.copy(), np.flatnonzero(disturbed | (2 * earlier["cost"] > reach.near * pool.lengths))
-    matches[redo] = find(catalogue_of(strands.as_pool(), 0, strands.width), pool.select(redo), reach, threads)
+        matches, redo = earlier.copy(), np.flatnonzero(disturbed | (earlier["cost"] > close * pool.lengths))
+    matches[redo] = find(catalogue_of(strands.as_pool(), 0, strands.width, reach), pool.select(redo), reach, threads)
+    if earlier is not None:
+        # Among hundreds of similar strands the seeds may not lead back to a read's own.
+        moved = np.flatnonzero((earlier["strand"] >= 0) & (earlier["strand"] != matches["strand"]))
+        stayed = measure(pool.select(moved), earlier["strand"][moved], strands.codes, strands.lengths, threads)
+        closer = stayed["cost"] < np.minimum(matches["cost"][moved], reach.far * pool.lengths[moved])
+        matches[moved[closer]] = stayed[closer]
     strands.items["disturbed"] = False
-    off = np.abs(pool.lengths - reach.length)
-    far = np.where(off <= reach.slack, matches["cost"] > reach.near * pool.lengths, matches["strand"] < 0)
+    off = reach.misfits[pool.lengths]
+    far = matches["cost"] > np.where(off <= reach.slack, reach.near, reach.loose) * pool.lengths
     left = np.flatnonzero(far)[np.argsort(off[far], kind="stable")]
-    founders = catalogue_of(
-        strands.as_pool().select(slice(0)), int(np.sum(off[left] <= leeway(reach.length))), strands.width
-    )
-    again = find_or_found(founders, pool.select(left), reach)
+    most = int(np.count_nonzero(off[left] <= leeway(pool.lengths[left])))
+    founded = catalogue_of(pool.select(slice(0)), most, strands.width, reach)
+    again = find_or_found(founded, pool.select(left), reach)
     better = (again["strand"] >= 0) & (again["cost"] < matches["cost"][left])
     again["strand"] += len(strands)
     matches[left[better]] = again[better]
-    added = Strands.of(founders.codes[: founders.size], founders.lengths[: founders.size], strands.width)
+    added = Strands.of(founded.codes[: founded.size], founded.lengths[: founded.size], strands.width)
     return Strands.join([strands, added]), matches
 
 
@@ -95,79 +118,24 @@ def gather(strands: Strands, pool: Pool, matches: Records, reach: Reach) -> tupl
     return Drafts(strands.items, strands.codes, members, strands.qualities, np.zeros_like(strands.codes)), signatures
 
 
-def settle(
-    strands: Strands, drafts: Drafts, signatures: Array, pool: Pool, goal: Goal, channel: Channel, threads: int
-) -> Array:
-    """Polishes the strands whose reads have changed, but leaves and returns those whose reads show a second one."""
-    changed = np.flatnonzero((signatures != strands.signatures) & (strands.depths > 0))
-    polish(drafts, changed, pool.bases, goal, channel, threads)
-    mixed = strands.items["second_length"][changed] > 0
-    strands.signatures[changed] = signatures[changed] * ~mixed
-    return changed[mixed]
-
-
-@kernel
-def _are_distinct(
-    codes: Array, items: Records, originals: Array, nearest: Records, sightings: Array, rate: float, out: Array
-) -> None:
-    """Whether each strand's reads show that it is not its original, and whether the two differ in one place."""
-    for copy in range(len(out)):
-        original, distance, length = originals[copy], nearest[copy].cost, items[copy].length
-        if original >= 0:
-            unequal, first, last, reverse = 0, length, 0, nearest[copy].reverse
-            for position in range(length):
-                if codes[original, position] != (
-                    codes[copy, length - 1 - position] ^ 3 if reverse else codes[copy, position]
-                ):
-                    unequal, first, last = unequal + 1, min(first, position), position
-            reads, among = items[copy].member_count, items[copy].member_count + items[original].member_count
-            out[copy, 1] = last - first <= 2 * distance + 4
-            out[copy, 0] = (
-                evidence_of_second(wide(distance), sightings[copy], unequal > distance, reads, among, length, rate)
-                > CONVINCING
-            )
-
-
-def merge(strands: Strands, pool: Pool, matches: Records, reach: Reach, error_rate: float, threads: int) -> Array:
-    """For each strand the deeper one that it is a noisy copy of, or itself; -1 if it has no reads."""
-    order = np.argsort(-strands.depths, kind="stable")[: np.count_nonzero(strands.depths)]
-    nearest, originals = np.zeros(len(strands), MATCH), np.full(len(strands) + 1, -1)
-    nearest[order] = find_earlier(strands.select(order).as_pool(), reach, strands.width, threads)
-    originals[order] = np.append(order, -1)[nearest["strand"][order]]
-    copies = np.flatnonzero(originals >= 0)
-
-    reads = np.flatnonzero(originals[matches["strand"]] >= 0)
-    own, lengths = matches["strand"][reads], strands.items["length"]
-    costs = [measure(pool.select(reads), to, strands.codes, lengths, threads)["cost"] for to in (own, originals[own])]
-    sightings, verdicts = (
-        np.bincount(own, costs[1] - costs[0], len(strands)).astype(float),
-        np.zeros((len(strands), 2), bool),
-    )
-    _are_distinct(strands.codes, strands.items, originals, nearest, sightings, error_rate, verdicts)
-    distinct, in_one_place = verdicts.T
-    # Where well-read strands have close kin, a strand of a read or two may be one of them. Elsewhere it is noise.
-    kin = np.flatnonzero(distinct & (strands.depths > 2))
-    has_kin = np.isin(originals[copies], np.concatenate([kin, originals[kin]])) | (
-        len(kin) > 0.2 * np.count_nonzero(strands.depths > 2)
-    )
-    close = nearest["cost"][copies] <= reach.near * reach.length * np.where(has_kin & in_one_place[copies], 1, 2.5)
-    damaged = (strands.items["strain"][copies] > _STRAINED) | (np.abs(lengths[copies] - reach.length) > reach.slack)
-    absorbed = copies[(nearest["cost"][copies] == 0) | damaged | (close & ~distinct[copies])]
-
-    kept = np.where(strands.depths > 0, np.arange(len(strands)), -1)
-    kept[absorbed] = originals[absorbed]
-    while (kept[kept[absorbed]] != kept[absorbed]).any():
-        kept[absorbed] = kept[kept[absorbed]]
-    return kept
+def seen_to_their_ends(drafts: Drafts) -> Array:
+    """Whether each draft has, at both ends, a read that is known to stop there because its molecule does."""
+    open_ends = open_ends_along(drafts.members["open_ends"], drafts.members["reverse"])
+    owners = np.repeat(np.arange(len(drafts.items)), drafts.items["member_count"])
+    starts, ends = (np.bincount(owners, open_ends & end == 0, len(drafts.items)) for end in (OPEN_START, OPEN_END))
+    return (starts > 0) & (ends > 0)
 
 
 def keep_merged(strands: Strands, matches: Records, kept: Array) -> Strands:
-    """The strands that `merge` kept. Their `matches` are renumbered in place, but not measured again."""
+    """`kept` gives each strand itself, one that takes its reads, or -1. `matches` are renumbered, but not measured."""
+    absorbed = np.flatnonzero((kept >= 0) & (kept != np.arange(len(kept))))
+    while (kept[kept[absorbed]] != kept[absorbed]).any():
+        kept[absorbed] = kept[kept[absorbed]]
     survivors = np.flatnonzero(kept == np.arange(len(strands)))
     numbers = np.full(len(strands) + 1, -1)
     numbers[survivors] = np.arange(len(survivors))
     matches["strand"] = numbers[np.append(kept, -1)[matches["strand"]]]
-    strands.items["disturbed"][kept[(kept >= 0) & (kept != np.arange(len(kept)))]] = True
+    strands.items["disturbed"][kept[absorbed]] = True
     strands = strands.select(survivors)
     strands.items["member_count"] = np.bincount(matches["strand"][matches["strand"] >= 0], minlength=len(strands))
     return strands

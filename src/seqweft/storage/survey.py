@@ -1,4 +1,6 @@
-"""First looks at a pool, before any strand is known: its error rate, and which reads may belong together."""
+"""First looks at a pool, before any strand is known: its error rate and depth, and which reads may belong together."""
+
+from typing import NamedTuple
 
 import numpy as np
 
@@ -35,17 +37,24 @@ def _least_seeds(
                     )
 
 
-def guess_error_rate(pool: Pool) -> float:
-    """From how often two reads that share a k-mer also agree in the bases after it."""
+class Survey(NamedTuple):
+    error_rate: float
+    depth: float  # roughly, where a typical read lies
+
+
+def survey_of(pool: Pool) -> Survey:
+    """The error rate is from how often two reads that share a k-mer also agree in the bases after it."""
     keys, beside = np.empty((2, len(pool)), np.int64)
-    _least_seeds(
-        pool.bases.codes, pool.spans, SketchScratch.create(), np.empty(LONGEST_PATTERN, MINIMIZER), keys, beside
-    )
-    order = np.argsort(keys, kind="stable")
-    shared = (np.diff(keys[order]) == 0) & (keys[order][1:] >= 0)
+    seeds = np.empty(LONGEST_PATTERN, MINIMIZER)
+    _least_seeds(pool.bases.codes, pool.spans, SketchScratch.create(), seeds, keys, beside)
+    order = stable_order(keys + 1)[np.count_nonzero(keys < 0) :]
+    shared = np.diff(keys[order]) == 0
     agreeing = np.count_nonzero(shared & (np.diff(beside[order]) == 0))
     typical = (1 - _TYPICAL_RATE) ** (2 * _BESIDE)
-    return float(1 - ((agreeing + 10 * typical) / (np.count_nonzero(shared) + 10)) ** (1 / (2 * _BESIDE)))
+    error_rate = 1 - ((agreeing + 10 * typical) / (np.count_nonzero(shared) + 10)) ** (1 / (2 * _BESIDE))
+    sizes = np.diff(np.flatnonzero(np.concatenate([[True], ~shared, [True]])))
+    intact = (1 - error_rate) ** (2 * _SURVEY_K)  # an error may spoil a read's least k-mer, or make a lesser one
+    return Survey(float(error_rate), float(np.median(np.repeat(sizes, sizes)) / intact))
 
 
 @kernel

@@ -1,0 +1,195 @@
+"""Sorts reads into candidate strands: propose by walks, recruit, vote, split and merge."""
+
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+
+from seqweft.consensus.channel import Channel
+from seqweft.consensus.drafts import FULL_VOTE, VOTE_ONLY, leeway
+from seqweft.consensus.polish import vote
+from seqweft.consensus.pool import Pool, pool_of_rows
+from seqweft.core.cluster import Cluster
+from seqweft.core.jit import Array, Records
+from seqweft.models.network import Network
+from seqweft.storage.catalogue import Reach, catalogue_of, find_or_found, measure, nearest_of, width_for
+from seqweft.storage.kinship import merge_noise
+from seqweft.storage.length import LONGEST_STRAND
+from seqweft.storage.outline import Outline, outline_of
+from seqweft.storage.proposals import PoolGraph, Walks, choose_k, dead_ends, edge_costs, pool_graph, read_origins, walk
+from seqweft.storage.repeated import with_repeated_reads
+from seqweft.storage.starts import Starts
+from seqweft.storage.strands import Strands, gather, keep_merged, recruit
+from seqweft.storage.survey import survey_of
+
+GRAPH_BASES = 32_000_000  # in one graph
+_WORTH_THINNING = 4_000_000  # bases
+_ENOUGH_DEPTH, _MOST_THINNING = 7, 3
+_MOST_ROUNDS = 8
+_FEW_CHANGES = 0.001  # of the strands; another round is not worth it
+_SAME_WALK = 2.5  # edits
+_WHOLE_WALK, _PART_OF_A_WALK = 0.92, 0.7  # of its expected length
+
+
+@dataclass(frozen=True)
+class Job:
+    length: int = 0  # 0 if none is given
+    network: Network | None = None  # None to score edges by abundance
+    variant_network: Network | None = None  # likewise
+    channel: Channel | None = None  # None to choose among the shipped ones
+    starts: Starts | None = None
+    described: bool = False  # by options that only a pool has
+    alternatives: int = 0  # to find for each strand
+    outline: Outline | None = None  # None to take it from the reads in hand
+    threads: int = 1
+    cluster: Cluster | None = None
+
+
+class Candidates(NamedTuple):
+    strands: Strands
+    reads: Pool  # without those that are foreign or too short
+    matches: Records
+    reach: Reach
+    error_rate: float
+    foreign: Array  # for each of the reads as they were given
+    too_short: Array
+
+
+def find_candidates(pool: Pool, job: Job, clusters: Array | None = None) -> Candidates:
+    """`clusters` numbers each read's cluster from 0, if they are given."""
+    error_rate, depth = survey_of(pool)
+    # Deep whole reads need no more than a sample in the graph: a strand that it misses is founded by one of its reads.
+    step = int(min(depth / _ENOUGH_DEPTH, _MOST_THINNING)) if pool.lengths.sum() > _WORTH_THINNING else 1
+    strands, outline, foreign = _propose(pool.select(slice(None, None, max(step, 1))), job, error_rate)
+    if step > 1 and (foreign.any() or not outline.whole):
+        strands, outline, foreign = _propose(pool, job, error_rate)
+    foreign = foreign if foreign.any() and clusters is None else np.zeros(len(pool), bool)
+    too_short = (pool.lengths < outline.shortest_read) & ~foreign
+    own = ~foreign & ~too_short
+    pool, reach = pool.select(own), Reach.of(outline.lengths, error_rate)
+    strands, matches = recruit(strands, pool, reach, job.threads)
+    if clusters is not None:
+        strands, matches = _adopt_clusters(strands, pool, matches, clusters[own], reach)
+    drafts, _ = gather(strands, pool, matches, reach)
+    error_rate = _measured_rate(strands, pool, matches, error_rate)
+    reach = Reach.of(outline.lengths, error_rate)
+    vote(drafts, np.flatnonzero(strands.depths > 2), pool.bases, VOTE_ONLY, job.threads)
+    if clusters is None:
+        strands, matches = _refine(strands, pool, matches, reach, error_rate, job)
+    elif job.starts:
+        job.starts.impose(strands)
+        matches = _matches_to(strands, pool, matches["strand"], reach)
+    return Candidates(strands, pool, matches, reach, error_rate, foreign, too_short)
+
+
+def _measured_rate(strands: Strands, pool: Pool, matches: Records, guess: float) -> float:
+    """Similar strands, not yet apart, inflate it, so it may not be far above the guess."""
+    counted = np.append(strands.depths, 0)[matches["strand"]] > 2
+    edits, bases = matches["cost"][counted].sum(dtype=int), pool.lengths[counted].sum(dtype=int)
+    return min(float((edits + 300 * guess) / (bases + 300)), 1.3 * guess)
+
+
+def _refine(
+    strands: Strands, pool: Pool, matches: Records, reach: Reach, error_rate: float, job: Job
+) -> tuple[Strands, Records]:
+    """Merges, recruits, votes and splits, until that changes little. One set of reads is split only once."""
+    seconds, split = strands.select(np.zeros(0, int)), np.zeros(0, np.int64)
+    # After the first round, a read that has been given to another strand would only found its own again.
+    content = reach._replace(near=reach.far, loose=reach.far)
+    for number in range(_MOST_ROUNDS):
+        before = len(strands)
+        strands = merge_noise(strands, pool, matches, reach, error_rate, job.threads)
+        if number > 1 and before - len(strands) + len(seconds) <= _FEW_CHANGES * before:
+            break
+        strands = Strands.join([strands, seconds])
+        if job.starts:
+            job.starts.impose(strands)
+        if number:
+            strands, matches = recruit(strands, pool, content, job.threads, matches, reach.near)
+        else:
+            strands, matches = recruit(strands, pool, reach, job.threads, matches, reach.near / 2)
+            strands = with_repeated_reads(strands, pool, matches, error_rate)
+        drafts, signatures = gather(strands, pool, matches, reach)
+        changed = np.flatnonzero((signatures != strands.signatures) & (strands.depths > 1))
+        vote(drafts, changed, pool.bases, FULL_VOTE, job.threads, error_rate)
+        strands.signatures[changed] = signatures[changed]
+        mixed = changed[strands.items["second_length"][changed] > 0]
+        mixed = mixed[~np.isin(signatures[mixed], split)]
+        split = np.append(split, signatures[mixed])
+        strands.items["disturbed"][mixed] = True
+        seconds = Strands.of(drafts.seconds[mixed], strands.items["second_length"][mixed], strands.width)
+    strands, matches = recruit(strands, pool, content, job.threads, matches, reach.near)
+    return keep_merged(strands, matches, np.arange(len(strands))), matches
+
+
+def find_outline(pool: Pool, job: Job) -> Outline:
+    """For a pool that is recovered in parts, from the first of them."""
+    sample = pool.select(np.cumsum(pool.lengths) <= GRAPH_BASES // 2)
+    of_pool = pool_graph(sample, choose_k(survey_of(sample).error_rate, sample))
+    return outline_of(sample, of_pool, edge_costs(of_pool, None, job.threads), job.length, job.described)
+
+
+def _propose(pool: Pool, job: Job, error_rate: float) -> tuple[Strands, Outline, Array]:
+    """The distinct walks, the pool's outline, and which reads are foreign."""
+    outline, walks, foreign = job.outline, [], []
+    graphs = -(-int(pool.lengths.sum()) // (3 * GRAPH_BASES // 2))
+    for rows in np.array_split(np.arange(len(pool)), graphs):
+        reads = pool.select(rows)
+        of_pool = pool_graph(reads, choose_k(error_rate, reads))
+        costs = edge_costs(of_pool, job.network, job.threads)
+        outline = outline or outline_of(reads, of_pool, costs, job.length, job.described)
+        walks.append(_walk_strands(of_pool, costs, outline, job.starts))
+        foreign.append(of_pool.foreign)
+    assert outline
+    width = width_for(max(int(outline.lengths[-1]), *(int(each.items["length"].max(initial=0)) for each in walks)))
+    walked = Strands.join([Strands.of(each.rows, each.items["length"], width) for each in walks])
+    return _distinct(walked, Reach.of(outline.lengths, error_rate)), outline, np.concatenate(foreign)
+
+
+def _walk_strands(of_pool: PoolGraph, costs: Array, outline: Outline, starts: Starts | None) -> Walks:
+    """From the known starts and from where reads begin. Of broken strands even part of a walk is worth having."""
+    given = starts.nodes(of_pool) if starts else np.zeros(0, int)
+    origins = np.concatenate([given, read_origins(of_pool)])
+    if not outline.whole:
+        origins = np.concatenate([origins, dead_ends(of_pool.graph)])
+        lengths = np.full(len(origins), outline.lengths[-1])
+        return walk(
+            of_pool, costs, origins, lengths, _PART_OF_A_WALK * outline.lengths[0] / lengths.max(initial=1), len(given)
+        )
+    longest = np.minimum(of_pool.longest[origins], LONGEST_STRAND)
+    usual = nearest_of(outline.lengths, longest)
+    is_usual = (np.abs(longest - usual) <= leeway(usual)) | (longest == 0)
+    return walk(of_pool, costs, origins, np.where(is_usual, usual, longest), _WHOLE_WALK, len(given))
+
+
+def _distinct(walks: Strands, reach: Reach) -> Strands:
+    """Without the walks that nearly repeat another, or a part of one."""
+    odd = reach.misfits[walks.lengths] > reach.slack
+    proposed = pool_of_rows(walks.codes, walks.lengths).select(np.argsort(odd * (1e4 - walks.lengths), kind="stable"))
+    same = reach._replace(near=_SAME_WALK / reach.longest, slack=len(reach.misfits))
+    distinct = catalogue_of(proposed.select(slice(0)), len(proposed), walks.width, reach)
+    find_or_found(distinct, proposed, same)
+    return Strands.of(distinct.codes[: distinct.size], distinct.lengths[: distinct.size], walks.width)
+
+
+def _matches_to(strands: Strands, pool: Pool, own: Array, reach: Reach) -> Records:
+    """Reads that are plainly not of their strand are left out."""
+    matches = measure(pool, np.maximum(own, 0), strands.codes, strands.lengths)
+    matches["strand"][(own < 0) | (matches["cost"] > 1.5 * reach.far * pool.lengths)] = -1
+    return matches
+
+
+def _adopt_clusters(
+    strands: Strands, pool: Pool, matches: Records, clusters: Array, reach: Reach
+) -> tuple[Strands, Records]:
+    """Each cluster begins with the strand that most of its reads joined, or else with its longest read."""
+    placed, base = matches["strand"] >= 0, len(strands) + 1
+    pairs, counts = np.unique((clusters * base + matches["strand"])[placed], return_counts=True)
+    commonest_last = pairs[np.argsort(counts, kind="stable")]
+    by_length = np.argsort(pool.lengths, kind="stable")
+    longest = np.zeros(clusters.max(initial=-1) + 1, np.int64)
+    longest[clusters[by_length]] = by_length
+    chosen = np.arange(len(longest)) + len(strands)
+    chosen[commonest_last // base] = commonest_last % base
+    strands = Strands.join([strands, Strands.of_reads(pool.select(longest), strands.width)]).select(chosen)
+    return strands, _matches_to(strands, pool, clusters, reach)
