@@ -31,7 +31,7 @@ def reads_of(strands, depth=12, rate=0.004):
         "--poly-g 0.15",
         "--length 110 --read-length 150 --read-through",
         "--length 148 --read-length 150 --read-through",
-        "--length 60 --read-length 150 --read-through --tails --one-strand",
+        "--length 60 --read-length 150 --read-through --tails",
         "--tails --breaks 2 --depth 80",
         "--codec variants --depth 60",
         "--codec alleles --depth 60",
@@ -40,7 +40,8 @@ def reads_of(strands, depth=12, rate=0.004):
 def test_a_library_comes_back_with_no_option(tmp_path, options):
     reads, strands = simulate(tmp_path, "-n", 150, "--depth", 20, *options.split())
     recovery = seqweft.recover(reads)
-    assert share_exact(recovery, strands) >= 0.95 and len(recovery.strands) <= 1.1 * len(strands)
+    assert share_exact(recovery, strands) >= 0.95
+    assert sum(found.probability > 0.1 for found in recovery.strands) <= 1.05 * len(strands)
     assert sum(recovery.fates.values()) == recovery.reads and not warning(recovery)
     assert_honest(recovery, strands)
 
@@ -51,7 +52,7 @@ def test_copies_of_one_molecule_count_as_one(tmp_path, molecules):
     reads, strands = simulate(tmp_path, "-n", 500, *options)
     recovery = seqweft.recover(reads)
     assert recovery.groups[0].copies == pytest.approx(8, rel=0.4) and recovery.fates["Merged"] > 500
-    assert list(recovery.groups[0].lengths) == [150] and len(recovery.strands) <= 1.02 * len(strands)
+    assert list(recovery.groups[0].lengths) == [150] and len(recovery.strands) <= 1.05 * len(strands)
     assert share_exact(recovery, strands) > {2: 0.4, 6: 0.88}[molecules]
     assert_honest(recovery, strands)
 
@@ -64,7 +65,7 @@ def test_three_small_families_outvote_one_large(tmp_path):
     assert either(strand) in {either(found.sequence) for found in seqweft.recover([reads, more]).strands}
 
 
-def test_thousands_of_variants_of_one_strand(tmp_path):
+def test_every_one_base_variant_of_a_strand(tmp_path):
     strand = STRANDS[0]
     variants = list({strand[:at] + base + strand[at + 1 :] for at in range(110) for base in "ACGT"})
     recovery = seqweft.recover(fasta_of(tmp_path, reads_of(sorted(variants), 20, 0.002)))

@@ -73,10 +73,10 @@ def _log_uniform(low: float, high: float, rng: np.random.Generator) -> float:
 
 
 def _synthesis(rng: np.random.Generator) -> ErrorProfile:
-    """Makers differ a hundredfold, and PCR before the dilution adds substitutions to what they make."""
+    """Makers differ a hundredfold, photolithography most of all. PCR before the dilution adds substitutions."""
     substituted = rng.uniform(0.1, 0.8)
     return ErrorProfile(
-        rate=_log_uniform(0.0003, 0.025, rng) * (rng.random() < 0.95),
+        rate=_log_uniform(0.0003, 0.025 if rng.random() < 0.8 else 0.12, rng) * (rng.random() < 0.95),
         spread=rng.uniform(0.1, 0.8),
         substituted=substituted,
         inserted=(1 - substituted) * rng.uniform(0.05, 0.35),
@@ -98,7 +98,7 @@ def _recipe(rng: np.random.Generator) -> PoolRecipe:
         depth,
         replace(errors, rate=errors.rate * _log_uniform(0.25, 2.5 if errors.rate < 0.01 else 1.3, rng)),
         codec=codec,
-        family=1 + _log_uniform(0.02, 40, rng) if rng.random() < 0.7 else rng.uniform(1.3, 4),
+        family=1 + _log_uniform(0.02, 300, rng) if rng.random() < 0.7 else rng.uniform(1.3, 4),
         synthesis=_synthesis(rng),
         long_losses=_log_uniform(0.002, 0.1, rng) * (rng.random() < 0.7),
         skew=rng.uniform(0.1, 1.2),

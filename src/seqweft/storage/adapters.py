@@ -66,7 +66,9 @@ def _matches(pool: Pool, end: int, adapter: Adapter) -> Records:
 def _telling_scores(matches: Records) -> Array:
     """[score]: whether a match is far likelier to be the adapter than chance."""
     counts = np.bincount(np.minimum(matches["score"], _CLEAR), minlength=_CLEAR + 1)
-    telling = (counts >= max(3, _COMMON * len(matches))) & (counts >= _ENRICHED * len(matches) * 0.25 ** np.arange(_CLEAR + 1))
+    telling = (counts >= max(3, _COMMON * len(matches))) & (
+        counts >= _ENRICHED * len(matches) * 0.25 ** np.arange(_CLEAR + 1)
+    )
     telling[_CLEAR] = True
     return telling
 

@@ -57,24 +57,27 @@ class Candidates(NamedTuple):
 
 def find_candidates(pool: Pool, job: Job, clusters: Array | None = None) -> Candidates:
     """`clusters` numbers each read's cluster from 0, if they are given."""
-    error_rate, depth = survey_of(pool)
+    guessed_rate, depth = survey_of(pool)
     # Deep whole reads need no more than a sample in the graph: a strand that it misses is founded by one of its reads.
     step = int(min(depth / _ENOUGH_DEPTH, _MOST_THINNING)) if pool.lengths.sum() > _WORTH_THINNING else 1
-    strands, outline, foreign = _propose(pool.select(slice(None, None, max(step, 1))), job, error_rate)
+    strands, outline, foreign = _propose(pool.select(slice(None, None, max(step, 1))), job, guessed_rate)
     if step > 1 and (foreign.any() or not outline.whole):
-        strands, outline, foreign = _propose(pool, job, error_rate)
+        strands, outline, foreign = _propose(pool, job, guessed_rate)
     foreign = foreign if foreign.any() and clusters is None else np.zeros(len(pool), bool)
     too_short = (pool.lengths < outline.shortest_read) & ~foreign
     own = ~foreign & ~too_short
-    pool, reach = pool.select(own), Reach.of(outline.lengths, error_rate)
+    pool, reach = pool.select(own), Reach.of(outline.lengths, guessed_rate)
     strands, matches = recruit(strands, pool, reach, job.threads)
     if clusters is not None:
         strands, matches = _adopt_clusters(strands, pool, matches, clusters[own], reach)
     drafts, _ = gather(strands, pool, matches, reach)
-    error_rate = _measured_rate(strands, pool, matches, error_rate)
+    error_rate = _measured_rate(pool, matches, guessed_rate)
     reach = Reach.of(outline.lengths, error_rate)
     vote(drafts, np.flatnonzero(strands.depths > 2), pool.bases, VOTE_ONLY, job.threads)
     if clusters is None:
+        strands, matches = _first_sorting(strands, pool, matches, reach, error_rate, job.threads)
+        error_rate = _measured_rate(pool, matches, guessed_rate)
+        reach = Reach.of(outline.lengths, error_rate)
         strands, matches = _refine(strands, pool, matches, reach, error_rate, job)
     elif job.starts:
         job.starts.impose(strands)
@@ -82,33 +85,37 @@ def find_candidates(pool: Pool, job: Job, clusters: Array | None = None) -> Cand
     return Candidates(strands, pool, matches, reach, error_rate, foreign, too_short)
 
 
-def _measured_rate(strands: Strands, pool: Pool, matches: Records, guess: float) -> float:
+def _measured_rate(pool: Pool, matches: Records, guess: float) -> float:
     """Similar strands, not yet apart, inflate it, so it may not be far above the guess."""
-    counted = np.append(strands.depths, 0)[matches["strand"]] > 2
+    owners = matches["strand"] + 1
+    counted = (np.bincount(owners)[owners] > 2) & (owners > 0)
     edits, bases = matches["cost"][counted].sum(dtype=int), pool.lengths[counted].sum(dtype=int)
     return min(float((edits + 300 * guess) / (bases + 300)), 1.3 * guess)
+
+
+def _without_founding(reach: Reach) -> Reach:
+    """After the first sorting, a read that has been given to another strand would only found its own again."""
+    return reach._replace(near=reach.far, loose=reach.far)
+
+
+def _first_sorting(
+    strands: Strands, pool: Pool, matches: Records, reach: Reach, error_rate: float, threads: int
+) -> tuple[Strands, Records]:
+    """Gives the reads to the voted strands, and to sequences that many reads repeat."""
+    strands = merge_noise(strands, pool, matches, reach, error_rate, threads)
+    strands, matches = recruit(strands, pool, reach, threads, matches, reach.near / 2)
+    strands = with_repeated_reads(strands, pool, matches, error_rate)
+    if strands.items["disturbed"].any():
+        strands, matches = recruit(strands, pool, _without_founding(reach), threads, matches, reach.far)
+    return strands, matches
 
 
 def _refine(
     strands: Strands, pool: Pool, matches: Records, reach: Reach, error_rate: float, job: Job
 ) -> tuple[Strands, Records]:
-    """Merges, recruits, votes and splits, until that changes little. One set of reads is split only once."""
-    seconds, split = strands.select(np.zeros(0, int)), np.zeros(0, np.int64)
-    # After the first round, a read that has been given to another strand would only found its own again.
-    content = reach._replace(near=reach.far, loose=reach.far)
+    """Votes, splits, merges and recruits, until that changes little. One set of reads is split only once."""
+    split = np.zeros(0, np.int64)
     for number in range(_MOST_ROUNDS):
-        before = len(strands)
-        strands = merge_noise(strands, pool, matches, reach, error_rate, job.threads)
-        if number > 1 and before - len(strands) + len(seconds) <= _FEW_CHANGES * before:
-            break
-        strands = Strands.join([strands, seconds])
-        if job.starts:
-            job.starts.impose(strands)
-        if number:
-            strands, matches = recruit(strands, pool, content, job.threads, matches, reach.near)
-        else:
-            strands, matches = recruit(strands, pool, reach, job.threads, matches, reach.near / 2)
-            strands = with_repeated_reads(strands, pool, matches, error_rate)
         drafts, signatures = gather(strands, pool, matches, reach)
         changed = np.flatnonzero((signatures != strands.signatures) & (strands.depths > 1))
         vote(drafts, changed, pool.bases, FULL_VOTE, job.threads, error_rate)
@@ -118,7 +125,16 @@ def _refine(
         split = np.append(split, signatures[mixed])
         strands.items["disturbed"][mixed] = True
         seconds = Strands.of(drafts.seconds[mixed], strands.items["second_length"][mixed], strands.width)
-    strands, matches = recruit(strands, pool, content, job.threads, matches, reach.near)
+
+        before = len(strands)
+        strands = merge_noise(strands, pool, matches, reach, error_rate, job.threads)
+        changes = before - len(strands) + len(seconds)
+        strands = Strands.join([strands, seconds])
+        if job.starts:
+            job.starts.impose(strands)
+        strands, matches = recruit(strands, pool, _without_founding(reach), job.threads, matches, reach.near)
+        if number and changes <= _FEW_CHANGES * before:
+            break
     return keep_merged(strands, matches, np.arange(len(strands))), matches
 
 
@@ -166,7 +182,8 @@ def _distinct(walks: Strands, reach: Reach) -> Strands:
     """Without the walks that nearly repeat another, or a part of one."""
     odd = reach.misfits[walks.lengths] > reach.slack
     proposed = pool_of_rows(walks.codes, walks.lengths).select(np.argsort(odd * (1e4 - walks.lengths), kind="stable"))
-    same = reach._replace(near=_SAME_WALK / reach.longest, slack=len(reach.misfits))
+    near, loose = _SAME_WALK / reach.longest, _SAME_WALK / (_PART_OF_A_WALK * reach.shortest)
+    same = reach._replace(near=near, loose=loose, misfits=np.minimum(reach.misfits, reach.slack + 1))
     distinct = catalogue_of(proposed.select(slice(0)), len(proposed), walks.width, reach)
     find_or_found(distinct, proposed, same)
     return Strands.of(distinct.codes[: distinct.size], distinct.lengths[: distinct.size], walks.width)

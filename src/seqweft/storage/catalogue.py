@@ -24,7 +24,7 @@ _SHORT_STRAND = 48  # bases; below this every k-mer is a seed, and one error mus
 _LOOSE = 2.0
 _FAR = 0.24  # edits a base: unrelated strands are 0.5 apart
 _LONGEST_CHAIN = 24
-_MOST_CHECKS = 6
+_MOST_CHECKS = 24
 _BALLOT = 1024
 _CHUNK = 8192
 _FIND, _FOUND, _ADD, _EARLIER = range(4)
@@ -187,9 +187,7 @@ def _check(catalogue: Catalogue, span: Record, reach: Reach, count: int, scratch
 @inline
 def _founds(cost: int, span: Record, reach: Reach) -> bool:
     misfit = reach.misfits[span.length]
-    if misfit <= reach.slack:
-        return cost > reach.near * span.length
-    return cost > reach.loose * span.length and misfit <= leeway(span.length)
+    return misfit <= leeway(span.length) and cost > (reach.near if misfit <= reach.slack else reach.loose) * span.length
 
 
 @kernel

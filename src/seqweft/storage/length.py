@@ -6,12 +6,14 @@ import numpy as np
 
 from seqweft.consensus.drafts import ANY_LENGTH, leeway
 from seqweft.consensus.edits import NEAR_CHANGE
+from seqweft.consensus.pile import MOST_READS
 from seqweft.consensus.pool import Pool
 from seqweft.core.jit import Array, Records
 from seqweft.errors import SeqweftError
 
 SHORTEST_STRAND, LONGEST_STRAND = 16, 2000
 _MOST_STRANDS = 5000  # that the prior is learnt from
+_THIN = 0.25  # of the typical depth
 _EM_ROUNDS = 40
 # Where the model fails, a strand seems a base or a few off: about this share of a length's strands, halving each base.
 _LEAK = 0.02 * 0.5 ** (np.abs(np.arange(-8, 9)) - 1) * (np.arange(-8, 9) != 0)
@@ -34,26 +36,29 @@ class _Profiles(NamedTuple):
 
     lengths: Array
     likelihoods: Array
+    weights: Array  # [strand]
     fallibility: float  # how many times as often the model fails as where every strand is sure
 
     @classmethod
     def of(cls, items: Records) -> "_Profiles":
-        """Lone reads are often not of the pool, so they count only where they are most of it."""
-        confirmed = items[items["member_count"] > 1]
-        items = confirmed if 10 * confirmed["member_count"].sum() > len(items) else items
+        """A strand with far fewer reads than is typical is often not of the design, and counts for less."""
+        items = items[items["member_count"] > 0]
+        typical = np.average(np.minimum(items["member_count"], MOST_READS), weights=items["member_count"])
         items = items[:: 1 + len(items) // _MOST_STRANDS]
         lengths = np.maximum(items["length"][:, None] + np.arange(-NEAR_CHANGE, NEAR_CHANGE + 1), 0)
         odds = items["length_odds"].astype(float)
-        return cls(
-            lengths, odds / odds.max(axis=1, keepdims=True), 1 + _WHERE_UNSURE * float(1 - items["posterior"].mean())
-        )
+        weights = np.minimum(items["member_count"] / (_THIN * typical), 1) ** 2
+        unsure = float(np.average(1 - items["posterior"], weights=weights))
+        return cls(lengths, odds / odds.max(axis=1, keepdims=True), weights, 1 + _WHERE_UNSURE * unsure)
 
-    def expected_counts(self, weights: Array) -> Array:
-        joint = self.likelihoods * weights[self.lengths]
-        return np.bincount(self.lengths.ravel(), (joint / joint.sum(axis=1, keepdims=True)).ravel(), len(weights))
+    def expected_counts(self, prior: Array) -> Array:
+        joint = self.likelihoods * prior[self.lengths]
+        shares = joint * (self.weights / joint.sum(axis=1))[:, None]
+        return np.bincount(self.lengths.ravel(), shares.ravel(), len(prior))
 
-    def log_likelihood(self, weights: Array) -> float:
-        return float(np.log((self.likelihoods * (weights / weights.sum() + _RAREST)[self.lengths]).sum(axis=1)).sum())
+    def log_likelihood(self, counts: Array) -> float:
+        prior = counts / counts.sum() + _RAREST
+        return float(self.weights @ np.log((self.likelihoods * prior[self.lengths]).sum(axis=1)))
 
 
 def _fit_counts(profiles: _Profiles) -> Array:
@@ -65,7 +70,7 @@ def _fit_counts(profiles: _Profiles) -> Array:
 
 def _stands_out(counts: Array, fallibility: float) -> tuple[Array, Array, int]:
     """Which lengths more strands have than mistakes explain; the strands that those explain; and the lengths' range."""
-    seen = np.flatnonzero(counts > 0.1)
+    seen = np.flatnonzero(counts >= min(0.1, counts.max()))
     spread = max(int(np.ptp(seen)) + 1, _NARROWEST_RANGE)
     mistaken = fallibility * (np.convolve(counts, _LEAK, "same") + _JUNK * counts.sum() / spread / 3)
     return counts > mistaken + 3 * np.sqrt(mistaken) + 1, mistaken, spread

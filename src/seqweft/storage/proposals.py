@@ -222,7 +222,8 @@ def _walk_all(
         if walled or length >= plan.shortest:
             found = out.items[count]
             found.start, found.length, found.walled = plan.start, length, walled
-            done[plan.start] = done[last ^ 1] = True
+            done[plan.start] = True
+            done[last ^ 1] |= walled or length >= plan.length - leeway(plan.length) // 2  # it would only come back
             count += 1
     return count
 

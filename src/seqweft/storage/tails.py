@@ -28,6 +28,7 @@ _BEFORE, _FIRST = 12, 4
 _SAMPLE = 200_000
 _EXCESS = 0.15  # of the reads have a kit's tail, beyond those that chance gives one
 _RANDOM = 0.22  # of a tail's bases differ between reads of one strand; errors alone change fewer
+_NEARLY_ALL = 0.9
 _OPEN = 0.2  # the probability that the strand lost a base
 
 
@@ -82,6 +83,8 @@ def _cuts(lengths: Array, tail: Tail) -> tuple[Array, Array]:
     if tails[longest + 1 :].sum() > 0.05 * tails.sum():
         longest = len(counts)
     cuts = np.minimum(runs, longest) * (runs >= tail.shortest)
+    if longest < len(counts) and counts[tail.shortest :].sum() > _NEARLY_ALL * len(lengths):
+        cuts[: np.flatnonzero(certain)[0]] = longest  # a shorter run is a tail with an error in it
     return cuts, carried[cuts] + tail.chance > _OPEN * (counts[cuts] + 1)
 
 
