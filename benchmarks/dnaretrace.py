@@ -26,7 +26,8 @@ from seqweft.learning.linker import fit_linker, link_examples
 from seqweft.learning.loop import repeatable
 from seqweft.mapping.reference import reference_of
 from seqweft.models.network import Network
-from seqweft.storage.proposals import edge_costs, read_origins, walk
+from seqweft.storage.graph import edge_costs
+from seqweft.storage.walks import read_origins, walk
 
 BATCHES, EPOCHS = (2, 1) if QUICK else (48, 6)
 NETWORKS = ("bifkgat", "gcn", "gatedgcn", "graphsage", "gat")
@@ -81,8 +82,7 @@ def walked(test, sample, costs):
     if not test.of_pool:
         return ["", ""]
     length = int(sample.truth.lengths[0])
-    origins = read_origins(test.of_pool)
-    found = walk(test.of_pool, costs, origins, np.full(len(origins), length), 1)
+    found = walk(test.of_pool, costs, read_origins(test.of_pool), length, length)
     walks = data.pool_of_rows(found.rows, found.items["length"])
     with scratch() as folder:
         score = evaluate_strands(fasta_of(folder / "found", walks), fasta_of(folder / "truth", sample.truth))

@@ -22,7 +22,7 @@ from seqweft.simulation.genomes import STYLES, generate_genome
 from seqweft.simulation.pools import SEQUENCERS, SYNTHESIS, PoolRecipe, design, sequence_pool
 from seqweft.simulation.reads import ReadRecipe, simulate_reads
 from seqweft.storage.catalogue import match_designed
-from seqweft.storage.proposals import PoolGraph, kmer_keys, pool_graph, pool_inputs
+from seqweft.storage.graph import PoolGraph, kmer_keys, pool_graph, pool_inputs
 
 STRANDS, BASES = (25, 60_000) if QUICK else (300, 1_000_000)  # in one graph
 CNR_RANGES = {"training": (0, 150_000), "validation": (150_200, 179_800), "test": (180_200, 262_000)}

@@ -9,7 +9,7 @@ from helpers import batch_of, dna, noisy, revcomp
 from seqweft.consensus.pool import pool_of_batches
 from seqweft.graph.debruijn import build_graph, true_edges
 from seqweft.graph.features import link_inputs, neighbourhoods, pagerank_encoding
-from seqweft.storage.proposals import kmer_keys
+from seqweft.storage.graph import kmer_keys
 
 K = 9
 

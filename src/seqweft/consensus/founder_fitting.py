@@ -35,6 +35,7 @@ _SHARED = record_type(
 )
 _UNDOING = np.array([SUBSTITUTION, DELETION, INSERTION])
 _FEWEST_READS = 4  # of a pile, so that two can share what two lack
+_END = 3  # bases at either end, where trimming and spacers make reads differ
 _BASES = 1_000_000
 _COPIES = 0.25 * 1.5 ** np.arange(22)  # up to 1,200
 _EVENNESS = (1.5, 3.0, 6.0)
@@ -71,6 +72,8 @@ def _list_shared(drafts: Drafts, chosen: Array, bases: Bases, channel: Channel, 
         for edit in shown:
             showing, depth = simd.count_ones(edit.readers), depth_at(space.pile, edit)
             if not 2 <= showing <= depth - 2 or max(edit.size, edit.end - edit.start) > 1 or total == len(out):
+                continue
+            if edit.start < _END or edit.reach > draft.length - _END:
                 continue
             shared, total = out[total], total + 1
             shared.pile, shared.showing, shared.lacking, shared.kind = pile, showing, depth - showing, kind_of(edit)

@@ -28,6 +28,7 @@ _SAMPLE = 2000
 _CLEAR = 9  # the score of a match that chance does not give: a base counts 1 and an edit -3
 _FAIRLY_CLEAR = 6  # if most reads have it
 _MOST_EDITS = 0.2
+_SHORT = 4  # bases, which one strand of a small pool may well end in
 _COMMON = 0.03  # of the reads
 _ENRICHED = 3.5  # times as many reads end in a few of the adapter's bases as chance gives
 
@@ -66,9 +67,9 @@ def _matches(pool: Pool, end: int, adapter: Adapter) -> Records:
 def _telling_scores(matches: Records) -> Array:
     """[score]: whether a match is far likelier to be the adapter than chance."""
     counts = np.bincount(np.minimum(matches["score"], _CLEAR), minlength=_CLEAR + 1)
-    telling = (counts >= max(3, _COMMON * len(matches))) & (
-        counts >= _ENRICHED * len(matches) * 0.25 ** np.arange(_CLEAR + 1)
-    )
+    scores = np.arange(_CLEAR + 1)
+    least = np.maximum(_ENRICHED * 0.25**scores, _COMMON * (scores <= _SHORT))
+    telling = counts >= np.maximum(least * len(matches), 3)
     telling[_CLEAR] = True
     return telling
 

@@ -13,14 +13,15 @@ from seqweft.core.cluster import Cluster
 from seqweft.core.jit import Array, Records
 from seqweft.models.network import Network
 from seqweft.storage.catalogue import Reach, catalogue_of, find_or_found, measure, nearest_of, width_for
+from seqweft.storage.graph import PoolGraph, choose_k, edge_costs, pool_graph
 from seqweft.storage.kinship import merge_noise
 from seqweft.storage.length import LONGEST_STRAND
 from seqweft.storage.outline import Outline, outline_of
-from seqweft.storage.proposals import PoolGraph, Walks, choose_k, dead_ends, edge_costs, pool_graph, read_origins, walk
 from seqweft.storage.repeated import with_repeated_reads
 from seqweft.storage.starts import Starts
 from seqweft.storage.strands import Strands, gather, keep_merged, recruit
 from seqweft.storage.survey import survey_of
+from seqweft.storage.walks import Walks, dead_ends, missed_by, read_origins, walk
 
 GRAPH_BASES = 32_000_000  # in one graph
 _WORTH_THINNING = 4_000_000  # bases
@@ -66,18 +67,18 @@ def find_candidates(pool: Pool, job: Job, clusters: Array | None = None) -> Cand
     foreign = foreign if foreign.any() and clusters is None else np.zeros(len(pool), bool)
     too_short = (pool.lengths < outline.shortest_read) & ~foreign
     own = ~foreign & ~too_short
-    pool, reach = pool.select(own), Reach.of(outline.lengths, guessed_rate)
+    pool, reach = pool.select(own), outline.reach(guessed_rate)
     strands, matches = recruit(strands, pool, reach, job.threads)
     if clusters is not None:
         strands, matches = _adopt_clusters(strands, pool, matches, clusters[own], reach)
     drafts, _ = gather(strands, pool, matches, reach)
     error_rate = _measured_rate(pool, matches, guessed_rate)
-    reach = Reach.of(outline.lengths, error_rate)
+    reach = outline.reach(error_rate)
     vote(drafts, np.flatnonzero(strands.depths > 2), pool.bases, VOTE_ONLY, job.threads)
     if clusters is None:
         strands, matches = _first_sorting(strands, pool, matches, reach, error_rate, job.threads)
         error_rate = _measured_rate(pool, matches, guessed_rate)
-        reach = Reach.of(outline.lengths, error_rate)
+        reach = outline.reach(error_rate)
         strands, matches = _refine(strands, pool, matches, reach, error_rate, job)
     elif job.starts:
         job.starts.impose(strands)
@@ -147,35 +148,36 @@ def find_outline(pool: Pool, job: Job) -> Outline:
 
 def _propose(pool: Pool, job: Job, error_rate: float) -> tuple[Strands, Outline, Array]:
     """The distinct walks, the pool's outline, and which reads are foreign."""
-    outline, walks, foreign = job.outline, [], []
+    outline, walks, foreign = job.outline, list[Walks](), []
     graphs = -(-int(pool.lengths.sum()) // (3 * GRAPH_BASES // 2))
     for rows in np.array_split(np.arange(len(pool)), graphs):
         reads = pool.select(rows)
         of_pool = pool_graph(reads, choose_k(error_rate, reads))
         costs = edge_costs(of_pool, job.network, job.threads)
         outline = outline or outline_of(reads, of_pool, costs, job.length, job.described)
-        walks.append(_walk_strands(of_pool, costs, outline, job.starts))
+        walks += _walk_strands(of_pool, costs, outline, job.starts)
         foreign.append(of_pool.foreign)
     assert outline
     width = width_for(max(int(outline.lengths[-1]), *(int(each.items["length"].max(initial=0)) for each in walks)))
     walked = Strands.join([Strands.of(each.rows, each.items["length"], width) for each in walks])
-    return _distinct(walked, Reach.of(outline.lengths, error_rate)), outline, np.concatenate(foreign)
+    return _distinct(walked, outline.reach(error_rate)), outline, np.concatenate(foreign)
 
 
-def _walk_strands(of_pool: PoolGraph, costs: Array, outline: Outline, starts: Starts | None) -> Walks:
+def _walk_strands(of_pool: PoolGraph, costs: Array, outline: Outline, starts: Starts | None) -> list[Walks]:
     """From the known starts and from where reads begin. Of broken strands even part of a walk is worth having."""
     given = starts.nodes(of_pool) if starts else np.zeros(0, int)
     origins = np.concatenate([given, read_origins(of_pool)])
-    if not outline.whole:
-        origins = np.concatenate([origins, dead_ends(of_pool.graph)])
-        lengths = np.full(len(origins), outline.lengths[-1])
-        return walk(
-            of_pool, costs, origins, lengths, _PART_OF_A_WALK * outline.lengths[0] / lengths.max(initial=1), len(given)
-        )
-    longest = np.minimum(of_pool.longest[origins], LONGEST_STRAND)
-    usual = nearest_of(outline.lengths, longest)
-    is_usual = (np.abs(longest - usual) <= leeway(usual)) | (longest == 0)
-    return walk(of_pool, costs, origins, np.where(is_usual, usual, longest), _WHOLE_WALK, len(given))
+    if outline.whole:
+        longest = np.minimum(of_pool.longest[origins], LONGEST_STRAND)
+        usual = nearest_of(outline.lengths, longest)
+        lengths = np.where((np.abs(longest - usual) <= leeway(usual)) | (longest == 0), usual, longest)
+        return [walk(of_pool, costs, origins, lengths, _WHOLE_WALK * lengths, len(given))]
+    length, shortest = int(outline.lengths[-1]), int(_PART_OF_A_WALK * outline.lengths[0])
+    walks = walk(of_pool, costs, np.concatenate([origins, dead_ends(of_pool.graph)]), length, shortest, len(given))
+    # Strands with a common flank begin at one node, which gives only one walk.
+    complete = walks.items["length"] >= outline.lengths[0]
+    missed = missed_by(of_pool, Walks(walks.rows[complete], walks.items[complete]))
+    return [walks, walk(of_pool, costs, missed, length, shortest, inside=True)]
 
 
 def _distinct(walks: Strands, reach: Reach) -> Strands:

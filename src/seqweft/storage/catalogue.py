@@ -64,22 +64,16 @@ class Reach(NamedTuple):
     slack: int  # "about"
     shortest: int
     longest: int
+    whole: bool  # most reads span their strands, so one of a usual length is no fragment
 
     @classmethod
-    def of(cls, lengths: Array, error_rate: float) -> "Reach":
+    def of(cls, lengths: Array, error_rate: float, whole: bool = True) -> "Reach":
         """For strands of these usual lengths, which ascend."""
         typical = float(np.median(lengths))
         misfits = np.abs(np.arange(LONGEST_PATTERN + 1) - nearest_of(lengths, np.arange(LONGEST_PATTERN + 1)))
         near = min(2 / typical + 4 * error_rate, _FAR)
-        return cls(
-            near,
-            min(_LOOSE * near, _FAR),
-            _FAR,
-            misfits,
-            int(0.7 * error_rate * typical),
-            int(lengths[0]),
-            int(lengths[-1]),
-        )
+        loose, slack = min(_LOOSE * near, _FAR), int(0.7 * error_rate * typical)
+        return cls(near, loose, _FAR, misfits, slack, int(lengths[0]), int(lengths[-1]), whole)
 
 
 def nearest_of(ascending: Array, values: Array) -> Array:
@@ -159,9 +153,9 @@ def _vote(catalogue: Catalogue, seeds: Records, length: int, longest: int, befor
 
 @routine
 def _check(catalogue: Catalogue, span: Record, reach: Reach, count: int, scratch: _Scratch, match: Record) -> None:
-    """Measures the candidates with most votes, and empties the ballot. A read of a strand's length is no fragment."""
+    """Measures the candidates with most votes, and empties the ballot."""
     ballot, used = scratch.ballot, scratch.used[:count]
-    whole = reach.misfits[span.length] <= reach.slack and not span.open_ends
+    whole = reach.whole and reach.misfits[span.length] <= reach.slack and not span.open_ends
     match.strand, match.cost, match.reverse, top = -1, LONGEST_PATTERN, False, 0.0
     for _ in range(min(count, _MOST_CHECKS)):
         best = used[0]

@@ -10,6 +10,7 @@ from seqweft.core.jit import Array
 from seqweft.storage.strands import Strands
 
 _NOISY = 0.06  # the error rate of the reads that the calibration is fitted to; exact reads need none
+_DEEP = 6  # reads
 _SUREST = 0.9999
 _UNLISTED = 0.02  # for a strand that begins with none of the known prefixes
 
@@ -33,10 +34,13 @@ class Calibration(NamedTuple):
 
 def _share_of_lone_reads(depths: Array) -> float:
     """Lone reads beyond the number that the pool's depths lead one to expect are probably not of the pool."""
-    _, lone, twice, thrice = np.bincount(np.minimum(depths, 4), minlength=5)[:4]
+    _, lone, twice, thrice, *more, _ = np.bincount(np.minimum(depths, _DEEP + 1), minlength=_DEEP + 2).tolist()
     if lone >= 0.9 * len(depths):
         return 1
-    return min(1, 2 * (twice + 5) ** 2 / (thrice + 1) / max(lone, 1))
+    expected = 2 * (twice + 1) ** 2 / (thrice + 1)
+    if depths[depths > _DEEP].sum() > 0.8 * depths.sum():  # then pairs of reads may be chimeras too
+        expected = min(expected, 2 + thrice + sum(more))
+    return min(1, expected / max(lone, 1))
 
 
 def designed_shares(strands: Strands, length_trust: Array, starts_known: bool) -> Array:

@@ -12,9 +12,9 @@ from seqweft.graph.excerpt import Scored, scored_excerpt, unitigs_along
 from seqweft.models.network import Network
 from seqweft.storage.candidates import GRAPH_BASES
 from seqweft.storage.catalogue import match_designed
+from seqweft.storage.graph import choose_k, edge_costs, kmer_keys, pool_graph, pool_inputs
 from seqweft.storage.length import LONGEST_STRAND, SHORTEST_STRAND
 from seqweft.storage.primers import cut_payloads
-from seqweft.storage.proposals import choose_k, edge_costs, kmer_keys, pool_graph, pool_inputs
 from seqweft.storage.survey import partition, survey_of
 
 

@@ -7,12 +7,13 @@ from typing import NamedTuple
 
 import numpy as np
 
+from seqweft.consensus.edits import NEAR_CHANGE
 from seqweft.consensus.pool import Pool
 from seqweft.core.jit import Array
 from seqweft.core.parallel import ordered_map
 from seqweft.errors import SeqweftError
 from seqweft.storage.candidates import GRAPH_BASES, Job, find_outline
-from seqweft.storage.catalogue import MATCH
+from seqweft.storage.catalogue import MATCH, Reach
 from seqweft.storage.confidence import Calibration, designed_shares
 from seqweft.storage.flanks import orient_by_flanks
 from seqweft.storage.kinship import merge_noise
@@ -27,6 +28,8 @@ from seqweft.storage.survey import partition
 _MOSTLY = 0.8
 _NANOPORE_INSERTIONS = 0.005
 _MANY_READS = 200
+_PART_OF_A_STRAND = 0.1  # that one of broken reads is whole, though no walk from end to end has its length
+_AS_LONG_AS_THE_READS = 0.4  # that a strand ends just where the sequencer stopped
 _NO_POOL = "these reads do not look like an oligo pool"
 
 
@@ -37,6 +40,7 @@ class Reads(NamedTuple):
     clusters: Array | None  # for each read
     pair: int | None  # of primers, by which the reads are oriented
     unseen_ends: str  # why reads may stop short of their strands' ends, and what to do; empty if they do not
+    cycles: int  # the length at which the sequencer stopped, if other reads ran on into an adapter; or 0
 
 
 class Recovered(NamedTuple):
@@ -52,12 +56,7 @@ def recover_group(reads: Reads, job: Job, profile: bool, progress: Callable[[int
     strands, matches, fates = whole.strands, whole.matches, whole.fates
     foreign = int(np.count_nonzero(fates == Fate.FOREIGN))
     _check_is_pool(strands.depths, len(pool), foreign, job)
-    if reads.unseen_ends:
-        # A given length vouches for an end that no read does.
-        cut_short = ~strands.complete & (strands.lengths != job.length)
-        if 2 * strands.depths[cut_short].sum() > strands.depths.sum():
-            raise SeqweftError(reads.unseen_ends.format(bases=int(np.median(strands.lengths[cut_short]))))
-        strands.designed[cut_short] = 0
+    _doubt_unseen_ends(strands, reads, whole.reach, job.length)
     strands = without_duplicates(strands, matches)
     if job.length:
         check_strands_fit(strands.items, job.length)
@@ -82,6 +81,19 @@ def recover_group(reads: Reads, job: Job, profile: bool, progress: Callable[[int
         flanks,
     )
     return Recovered(spell(strands, reverse, probabilities, designed, reads.pair or 0), matches["strand"], fates, group)
+
+
+def _doubt_unseen_ends(strands: Strands, reads: Reads, reach: Reach, given: int) -> None:
+    """A strand that may go on past what was read is not to be trusted, unless it has the given length."""
+    unvouched = strands.lengths != given
+    if reads.unseen_ends:
+        cut_short = unvouched & ~strands.complete
+        if 2 * strands.depths[cut_short].sum() > strands.depths.sum():
+            raise SeqweftError(reads.unseen_ends.format(bases=int(np.median(strands.lengths[cut_short]))))
+        strands.designed[cut_short] = 0
+    if not reach.whole:
+        strands.designed[reach.misfits[strands.lengths] > reach.slack + NEAR_CHANGE] *= _PART_OF_A_STRAND
+    strands.designed[unvouched & (strands.lengths == reads.cycles)] *= _AS_LONG_AS_THE_READS
 
 
 def _check_is_pool(depths: Array, reads: int, foreign: int, job: Job) -> None:

@@ -8,8 +8,10 @@ from seqweft.consensus.drafts import leeway
 from seqweft.consensus.pool import SHORTEST_READ, Pool
 from seqweft.core.jit import Array
 from seqweft.errors import SeqweftError
+from seqweft.storage.catalogue import Reach
+from seqweft.storage.graph import PoolGraph
 from seqweft.storage.length import LONGEST_STRAND, SHORTEST_STRAND
-from seqweft.storage.proposals import PoolGraph, read_origins, walk
+from seqweft.storage.walks import read_origins, walk
 
 _TRIAL_WALKS = 500
 _SHORTEST_PIECE = 24  # bases; a shorter one matches some strand by chance
@@ -21,6 +23,9 @@ _FEW_ENDS = 0.02  # of the reads' ends are at a wall, where they are pieces of a
 class Outline(NamedTuple):
     lengths: Array  # the usual ones of strands, ascending
     whole: bool  # most reads span their strands
+
+    def reach(self, error_rate: float) -> Reach:
+        return Reach.of(self.lengths, error_rate, self.whole)
 
     @property
     def shortest_read(self) -> int:
@@ -48,7 +53,7 @@ def _from_graph(pool: Pool, of_pool: PoolGraph, costs: Array) -> Outline | None:
 
     origins = read_origins(of_pool)
     origins = origins[walls[origins]][:_TRIAL_WALKS]
-    walks = walk(of_pool, costs, origins, np.full(len(origins), LONGEST_STRAND), 0).items
+    walks = walk(of_pool, costs, origins, LONGEST_STRAND, 0).items
     complete = walks["walled"] & (walks["length"] <= LONGEST_STRAND)
     if _share_near_mode(pool.lengths, 0.04) < _PEAKED:
         has_ends = complete.any() and at_wall.mean() > _FEW_ENDS

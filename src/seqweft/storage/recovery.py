@@ -127,11 +127,20 @@ def _recover_pool(
         if not len(payload):
             raise SeqweftError(f"the primers {' and '.join(pairs[pair])} were found in no read")
         np.maximum.at(fates, payload.origins, np.int8(Fate.TOO_SHORT_OR_LONG))
+        cycles = int(np.bincount(payload.lengths).argmax())
+        fixed_cycles = not pairs and np.mean(payload.lengths == cycles) > 0.9
         payload, cut = _trimmed(payload, pairs[pair] if pairs else None, trim, job.length)
         trimmed.update(cut)
         usable = _usable(payload, job.length)
+        read_through = fixed_cycles and "adapter" in "".join(cut) and np.mean(usable.lengths < cycles) > 0.2
         cause = _MATES_APART if mates_apart else _ONE_PRIMER if pairs else ""
-        reads = Reads(usable, None if clusters is None else clusters[usable.origins], pair if pairs else None, cause)
+        reads = Reads(
+            usable,
+            None if clusters is None else clusters[usable.origins],
+            pair if pairs else None,
+            cause,
+            cycles * bool(read_through),
+        )
         recovered = recover_group(reads, job, profile, progress)
         np.maximum.at(fates, usable.origins, recovered.fates.astype(np.int8))
         placed = recovered.owners >= 0

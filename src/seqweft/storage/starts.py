@@ -10,7 +10,7 @@ from seqweft.core.jit import Array
 from seqweft.core.sequences import SLACK, UNKNOWN, encode, reverse_complement
 from seqweft.errors import SeqweftError
 from seqweft.io.reads import display_name, make_batch, naming_damage, open_input
-from seqweft.storage.proposals import PoolGraph
+from seqweft.storage.graph import PoolGraph
 from seqweft.storage.strands import Strands
 
 _BASES = re.compile(r"(?<![\w>])[ACGTUacgtu]{4,}(?!\w)")

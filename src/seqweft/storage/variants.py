@@ -51,6 +51,8 @@ EDGE_FEATURES = (
 )
 FEATURES = {"nodes": NODE_FEATURES, "edges": EDGE_FEATURES}
 _WORTH_KEEPING = 0.4  # a lost strand costs a decoder a little more than a doubtful one
+_WELL_READ = 10
+_FEW_DOUBTFUL = 0.02  # of the strands
 
 
 def _mean(values: Array, usual: float) -> float:
@@ -144,7 +146,12 @@ def merge_amplified(candidates: Candidates, network: Network | None, threads: in
     kin = find_kin(strands, pool, matches, reach, error_rate, threads)
     if len(kin):
         strands.designed[kin["strand"]] = designed_probabilities(variant_inputs(strands, kin, error_rate), network)
-    errors = kin[(strands.designed[kin["strand"]] < _WORTH_KEEPING) | (kin["distance"] == 0)]
+    doubtful = strands.designed[kin["strand"]] < _WORTH_KEEPING
+    # Where founders do not show, keeping the odd well-read candidate costs little, and its `p` says the rest.
+    well_read = doubtful & (strands.depths[kin["strand"]] >= _WELL_READ)
+    if np.count_nonzero(well_read) <= 1 + _FEW_DOUBTFUL * len(strands):
+        doubtful &= ~well_read
+    errors = kin[doubtful | (kin["distance"] == 0)]
     moved = np.isin(matches["strand"], errors["strand"])
     strands = absorb(strands, matches, errors)
     matches[moved] = measure(pool.select(moved), matches["strand"][moved], strands.codes, strands.lengths, threads)
