@@ -27,6 +27,7 @@ FAMILY = record_type(
 _LONGER = 0.15  # an indel of n bases, against one of a single base, is this over n - 1 as likely
 _RAREST_ERROR = 1e-6
 _IN_PCR = 0.5  # of the errors that are no founder's arise in PCR, and not in the sequencer
+_FIRM = 2  # reads whose say against an edit is as much as a founder's
 _PRIVATE = 0.2  # at least this share of the channel's errors arise in single reads
 
 
@@ -220,10 +221,13 @@ def most_against(family: Record, edit: Record) -> float:
 
 
 @inline
-def gain_from(family: Record, edit: Record, of_reads: float) -> float:
-    """An edit's gain from a family, whose reads would give it `of_reads` if they were independent."""
+def gain_from(family: Record, edit: Record, of_reads: float, reads: float) -> float:
+    """An edit's gain from a family, of which so many `reads` would give it `of_reads` if they were independent."""
     if family.several == math.inf:
         return of_reads
+    if family.differences and not _mostly_show(family.readers, edit):
+        # Beside an error of their founder all reads lean one way, and that is one molecule's leaning.
+        of_reads *= min((1 if of_reads > 0 else _FIRM) / max(reads, 1), 1)
     as_error = max(edit.onset - family.several / max(family.differences, 1), _echo(family, edit))
     return _log_sum(of_reads, most_against(family, edit)) - _log_sum(0.0, of_reads + as_error)
 

@@ -126,14 +126,13 @@ def _retire_edits(edits: Records, family: Record, heard: int, unheard: int, shar
         if not edit.live:
             continue
         to_come = _HOPE_OF_A_READ * simd.count_ones(edit.readers & unheard)
-        to_come -= (
-            _DOUBT_OF_A_READ * simd.count_ones(~edit.readers & unheard & family.readers) * (family.several == math.inf)
-        )
+        if family.several == math.inf:
+            to_come -= _DOUBT_OF_A_READ * simd.count_ones(~edit.readers & unheard & family.readers)
         hope = max(to_come, 0) + patience
         floor = most_against(family, edit)
         if edit.gain + max(edit.pending, floor) < -_HOPELESS - hope:
             of_reads = edit.pending * simd.count_ones(family.readers) / heard
-            edit.gain = (edit.gain + gain_from(family, edit, of_reads)) / share
+            edit.gain = (edit.gain + gain_from(family, edit, of_reads, simd.count_ones(family.readers))) / share
             edit.live = False
         else:
             undecided += edit.pending > floor - _SATURATED - _HOPE_OF_A_READ * simd.count_ones(
@@ -173,7 +172,7 @@ def score_edits(
         open_question = False
         for edit in edits:
             if edit.live:
-                edit.gain += gain_from(family, edit, edit.pending)
+                edit.gain += gain_from(family, edit, edit.pending, heard)
                 edit.pending = 0
                 open_question = True
         if not open_question:

@@ -18,6 +18,7 @@ FEW_READS = 3  # with no more, an error that all of them share is likely enough 
 SAFE_LEAD = 15.0  # log odds against each edit, with which the sum over hundreds of them stays negligible
 _MANY_READS = 10
 _MOST_STEPS = 10
+_MOST_SEARCHES = 2  # thorough ones, where reads are copies of founders
 _USUAL_CHANGE = 8  # of the length, in a choice among short edits
 _COST_OF_A_BASE = 2.0  # in log odds: roughly what each base of a forced change of length costs at least
 _LOOSENING = 6.0  # a strain that is worth a step to another length and back
@@ -110,10 +111,14 @@ def settle(draft: Record, count: int, room: int, goal: Goal, channel: Channel, s
     """Climbs from the aligned pile, and leaves the posterior of where it ends."""
     edits, sequences, prior = space.edits, space.sequences, goal.length_prior
     best, best_length, spacing, thorough, loosened = IMPOSSIBLE, 0, SPACING, False, False
+    searches = 0
     for step in range(_MOST_STEPS + 1):
         length = draft.length
         wrong_length = wants_other_length(length, prior)
-        exposed = score_draft(draft, count, thorough, goal, channel, space)
+        # A draft of the wrong length will change, and a few whole reads show how.
+        spanning = min(space.pile.depths[0], space.pile.depths[length])
+        glance = wrong_length and not step and not goal.founders.copies and 2 * spanning > count > _MANY_READS
+        exposed = score_draft(draft, _MANY_READS if glance else count, thorough, goal, channel, space)
         went_astray = step == _MOST_STEPS - 1 if wrong_length else draft.score < best - 1e-3
         if best_length and step < _MOST_STEPS and went_astray:
             # The gains did not add up: go back, and keep the edits further apart, or in the end make none.
@@ -123,13 +128,15 @@ def settle(draft: Record, count: int, room: int, goal: Goal, channel: Channel, s
         if wrong_length and 2 * step >= _MOST_STEPS:
             spacing = max(spacing, _WIDE_SPACING)
         new_length, made, draft.strain = take_best(edits, sequences, length, prior, room, spacing)
-        if draft.strain > _LOOSENING and not loosened and step < _MOST_STEPS - 4:
+        if draft.strain > _LOOSENING and not loosened and not goal.founders.copies and step < _MOST_STEPS - 4:
             # The edits that would restore the length may lie too close to those that the reads ask for.
             loosened = True
             new_length, made, _ = take_best(edits, sequences, length, space.any_length, room, spacing)
             if not made:
                 new_length, made, _ = take_best(edits, sequences, length, prior, room, spacing)
-        if made and step < _MOST_STEPS and spacing < LONGEST:
+        # Among families no score tells whether a step gained, and guesses that are as good would follow each other.
+        searches += thorough and goal.founders.copies > 0
+        if made and step < _MOST_STEPS and spacing < LONGEST and (wrong_length or searches < _MOST_SEARCHES):
             if not wrong_length:
                 copy_row(sequences, CURRENT, PREVIOUS, length)
                 best, best_length = draft.score, length

@@ -25,9 +25,10 @@ from seqweft.storage.walks import Walks, dead_ends, missed_by, read_origins, wal
 
 GRAPH_BASES = 32_000_000  # in one graph
 _WORTH_THINNING = 4_000_000  # bases
-_ENOUGH_DEPTH, _MOST_THINNING = 7, 3
+_DEEP, _THINNING = 22, 3  # reads of a strand, of which one in so many is then enough
 _MOST_ROUNDS = 8
 _FEW_CHANGES = 0.001  # of the strands; another round is not worth it
+_MANY_SPLITS = 0.02  # of the strands
 _SAME_WALK = 2.5  # edits
 _WHOLE_WALK, _PART_OF_A_WALK = 0.92, 0.7  # of its expected length
 
@@ -60,8 +61,8 @@ def find_candidates(pool: Pool, job: Job, clusters: Array | None = None) -> Cand
     """`clusters` numbers each read's cluster from 0, if they are given."""
     guessed_rate, depth = survey_of(pool)
     # Deep whole reads need no more than a sample in the graph: a strand that it misses is founded by one of its reads.
-    step = int(min(depth / _ENOUGH_DEPTH, _MOST_THINNING)) if pool.lengths.sum() > _WORTH_THINNING else 1
-    strands, outline, foreign = _propose(pool.select(slice(None, None, max(step, 1))), job, guessed_rate)
+    step = _THINNING if depth >= _DEEP and pool.lengths.sum() > _WORTH_THINNING else 1
+    strands, outline, foreign = _propose(pool.select(slice(None, None, step)), job, guessed_rate)
     if step > 1 and (foreign.any() or not outline.whole):
         strands, outline, foreign = _propose(pool, job, guessed_rate)
     foreign = foreign if foreign.any() and clusters is None else np.zeros(len(pool), bool)
@@ -133,7 +134,9 @@ def _refine(
         strands = Strands.join([strands, seconds])
         if job.starts:
             job.starts.impose(strands)
-        strands, matches = recruit(strands, pool, _without_founding(reach), job.threads, matches, reach.near)
+        # Where many strands split, reads that are only fairly close to theirs may belong to a new one.
+        close = reach.near / (3 if len(seconds) > _MANY_SPLITS * before else 1)
+        strands, matches = recruit(strands, pool, _without_founding(reach), job.threads, matches, close)
         if number and changes <= _FEW_CHANGES * before:
             break
     return keep_merged(strands, matches, np.arange(len(strands))), matches

@@ -266,12 +266,9 @@ def _measure(codes: Array, spans: Records, rows: Array, lengths: Array, scratch:
     for index in range(len(spans)):
         match, length = matches[index], spans[index].length
         _load(codes, spans[index], scratch.strands)
-        forwards = place(scratch.pattern, Pair(scratch.strands[0], rows[match.strand]), length, lengths[match.strand])[
-            0
-        ]
-        backwards = place(scratch.pattern, Pair(scratch.strands[1], rows[match.strand]), length, lengths[match.strand])[
-            0
-        ]
+        strand, strand_length = rows[match.strand], lengths[match.strand]
+        forwards = place(scratch.pattern, Pair(scratch.strands[0], strand), length, strand_length)[0]
+        backwards = place(scratch.pattern, Pair(scratch.strands[1], strand), length, strand_length)[0]
         match.cost, match.reverse = min(forwards, backwards), backwards < forwards
 
 

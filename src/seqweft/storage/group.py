@@ -19,6 +19,7 @@ from seqweft.storage.flanks import orient_by_flanks
 from seqweft.storage.kinship import merge_noise
 from seqweft.storage.length import check_strands_fit, learn_lengths, no_strand_of
 from seqweft.storage.part import Fate, Part, recover_part
+from seqweft.storage.preparation import Reads
 from seqweft.storage.profile import error_profile
 from seqweft.storage.results import Group, Strand
 from seqweft.storage.spelling import against_their_reads, spell, without_duplicates
@@ -31,16 +32,6 @@ _MANY_READS = 200
 _PART_OF_A_STRAND = 0.1  # that one of broken reads is whole, though no walk from end to end has its length
 _AS_LONG_AS_THE_READS = 0.4  # that a strand ends just where the sequencer stopped
 _NO_POOL = "these reads do not look like an oligo pool"
-
-
-class Reads(NamedTuple):
-    """Of one group, ready to be sorted."""
-
-    pool: Pool
-    clusters: Array | None  # for each read
-    pair: int | None  # of primers, by which the reads are oriented
-    unseen_ends: str  # why reads may stop short of their strands' ends, and what to do; empty if they do not
-    cycles: int  # the length at which the sequencer stopped, if other reads ran on into an adapter; or 0
 
 
 class Recovered(NamedTuple):

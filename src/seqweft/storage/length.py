@@ -85,7 +85,7 @@ def learn_lengths(items: Records, given: int) -> Lengths:
         weights[given] += max(counts.sum(), 3)
     total = weights.sum()
     common, mistaken, spread = _stands_out(weights, profiles.fallibility)
-    stray, junk = weights[~common].sum(), _JUNK * profiles.fallibility * total
+    stray, junk = (weights - mistaken).clip(0)[~common].sum(), _JUNK * profiles.fallibility * total
     trust_in_stray = stray**2 / (stray**2 + junk**2)
     trust = np.full(len(weights), trust_in_stray * (_DOUBT_OF_OTHERS if given else 1))
     trust[common] = 1 - (mistaken[common] / weights[common]) ** 2

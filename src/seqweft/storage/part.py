@@ -105,16 +105,18 @@ def _learn_model(drafts: Drafts, bases: Bases, job: Job, error_rate: float, effo
     start, adapted = choose_channel(drafts, few, bases, job.channel)
     founders = fit_founders(drafts, bases, adapted)
 
-    sample = drafts.copied(_first_by_bases(drafts.items, order, most_reads, effort * BASES_TO_FIT))
+    # Among founders a few reads would not show which is right.
+    heard = MOST_READS if founders.copies > 1 else most_reads
+    sample = drafts.copied(_first_by_bases(drafts.items, order, heard, effort * BASES_TO_FIT))
     items = sample.items
-    if not founders.copies:
+    if founders.copies <= 1:
         items["member_count"] = np.minimum(items["member_count"], most_reads)
     goal = Goal(_length_prior(drafts, bases, adapted, founders, job), founders)
     polish(sample, np.arange(len(items)), bases, goal, adapted, job.threads)
     sure = np.flatnonzero((items["posterior"] > 0.5) & (items["strain"] < _STRAINED))
     seen = count_errors(sample, sure if len(sure) else np.arange(len(items)), bases, adapted, most_reads)
     channel = with_prior(refit(start, seen), sample.codes[sure], items["length"][sure])
-    return Model(channel, seen.rates(), fit_founders(drafts, bases, channel))
+    return Model(channel, seen.rates(), fit_founders(drafts, bases, channel) if founders.copies else founders)
 
 
 def _settle(strands: Strands, drafts: Drafts, bases: Bases, model: Model, job: Job) -> None:

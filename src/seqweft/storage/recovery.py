@@ -9,7 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from seqweft.consensus.channel import Channel
-from seqweft.consensus.pool import SHORTEST_READ, Pool, read_pool, usable_reads
+from seqweft.consensus.pool import Pool, read_pool
 from seqweft.core.cluster import open_cluster
 from seqweft.core.jit import Array
 from seqweft.core.parallel import available_cores
@@ -18,28 +18,18 @@ from seqweft.errors import SeqweftError
 from seqweft.io.reads import FilePath, list_files
 from seqweft.models.network import Network, scorer_network
 from seqweft.storage.acceptance import SEARCHED, Check, accepted
-from seqweft.storage.adapters import KNOWN_ADAPTERS, Adapter, cut_adapters
 from seqweft.storage.candidates import Job
 from seqweft.storage.clusters import read_clusters
-from seqweft.storage.group import Reads, recover_group
-from seqweft.storage.length import LONGEST_STRAND, SHORTEST_STRAND, check_reads_fit
+from seqweft.storage.group import recover_group
+from seqweft.storage.length import LONGEST_STRAND, SHORTEST_STRAND
 from seqweft.storage.pairs import read_pairs
 from seqweft.storage.part import Fate
-from seqweft.storage.primers import cut_open_ends, cut_payloads, describe_pairs
+from seqweft.storage.preparation import prepare
+from seqweft.storage.primers import cut_payloads
 from seqweft.storage.results import Group, Recovery, Strand
 from seqweft.storage.starts import Starts, read_starts
-from seqweft.storage.tails import cut_tails
 
 MOST_ALTERNATIVES = 1000
-_MATES_APART = (
-    "the mates do not meet, so the middle of each strand is in no read: they give pieces of about {bases} bases; "
-    "sequence with longer reads, or leave out --paired and give R1 or R2 alone to get those pieces"
-)
-_ONE_PRIMER = (
-    "the reads hold only one of the primers, and give {bases} bases beside it. If the other is wrong, write it as it "
-    "stands in the designed strand, not as ordered for PCR; if the reads stop short of it, give their mates with "
-    "--paired, or --length {bases} to take those bases as the strands"
-)
 
 
 def recover(
@@ -127,57 +117,19 @@ def _recover_pool(
         if not len(payload):
             raise SeqweftError(f"the primers {' and '.join(pairs[pair])} were found in no read")
         np.maximum.at(fates, payload.origins, np.int8(Fate.TOO_SHORT_OR_LONG))
-        cycles = int(np.bincount(payload.lengths).argmax())
-        fixed_cycles = not pairs and np.mean(payload.lengths == cycles) > 0.9
-        payload, cut = _trimmed(payload, pairs[pair] if pairs else None, trim, job.length)
-        trimmed.update(cut)
-        usable = _usable(payload, job.length)
-        read_through = fixed_cycles and "adapter" in "".join(cut) and np.mean(usable.lengths < cycles) > 0.2
-        cause = _MATES_APART if mates_apart else _ONE_PRIMER if pairs else ""
-        reads = Reads(
-            usable,
-            None if clusters is None else clusters[usable.origins],
-            pair if pairs else None,
-            cause,
-            cycles * bool(read_through),
-        )
+        reads = prepare(payload, pairs[pair] if pairs else None, mates_apart, trim, job.length)
+        origins = reads.pool.origins
+        reads = reads._replace(clusters=None if clusters is None else clusters[origins], pair=pair if pairs else None)
         recovered = recover_group(reads, job, profile, progress)
-        np.maximum.at(fates, usable.origins, recovered.fates.astype(np.int8))
+        trimmed.update(reads.trimmed)
+        np.maximum.at(fates, origins, recovered.fates.astype(np.int8))
         placed = recovered.owners >= 0
-        assignments.append(np.column_stack([usable.origins[placed], recovered.owners[placed] + len(strands)]))
+        assignments.append(np.column_stack([origins[placed], recovered.owners[placed] + len(strands)]))
         strands += recovered.strands
         groups.append(recovered.group)
     counts = np.bincount(fates[fates >= 0], minlength=len(Fate)).tolist()
     named = {fate.name.replace("_", " ").capitalize(): counts[fate] for fate in reversed(Fate)}
     return Recovery(strands, groups, sum(counts), np.concatenate(assignments), None, named, dict(trimmed))
-
-
-def _trimmed(pool: Pool, primers: tuple[str, str] | None, trim: bool, length: int) -> tuple[Pool, Counter[str]]:
-    """Between primers only an open end can hold anything but the strand."""
-    cut = Counter[str]()
-    if primers:
-        pool, _ = cut_adapters(pool, [Adapter("primer", pattern) for pattern in describe_pairs([primers])], True)
-        pool = cut_open_ends(pool, length) if length else pool
-    # Reads that have the given length with their adapters are of strands that were designed with them.
-    if trim and np.bincount(pool.lengths).argmax() != length:
-        pool, adapters = cut_adapters(pool, KNOWN_ADAPTERS)
-        cut.update(adapters)
-    if trim:
-        pool, tails = cut_tails(pool, only_open=primers is not None)
-        cut.update(tails)
-    return pool, cut
-
-
-def _usable(pool: Pool, length: int) -> Pool:
-    if length:
-        check_reads_fit(pool, length)
-    usable = usable_reads(pool)
-    if len(usable) <= 0.2 * np.count_nonzero(pool.lengths >= SHORTEST_READ):
-        raise SeqweftError(
-            f"these reads do not look like an oligo pool: most have about {np.median(pool.lengths):,.0f} bases, and a "
-            f"strand has {SHORTEST_STRAND} to {LONGEST_STRAND:,}; if they hold several strands each, give --primers"
-        )
-    return usable
 
 
 def _rounded(probability: float) -> float:

@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from seqweft.consensus.pool import Pool
+from seqweft.consensus.pile import OPEN_END, OPEN_START
+from seqweft.consensus.pool import Pool, code_from_end
 from seqweft.core import simd
 from seqweft.core.distance import LONGEST_PATTERN
 from seqweft.core.jit import Array, Records, kernel
@@ -13,6 +14,7 @@ from seqweft.core.sets import join_sets, set_of
 from seqweft.core.sorting import stable_order
 
 _SURVEY_K, _BESIDE = 15, 8
+_END = 14  # bases
 _TYPICAL_RATE = 0.03  # when too few reads overlap to tell
 _GROUPING_K, _GROUPING_WINDOW = 19, 10
 _READ_BITS = 30
@@ -51,10 +53,27 @@ def survey_of(pool: Pool) -> Survey:
     shared = np.diff(keys[order]) == 0
     agreeing = np.count_nonzero(shared & (np.diff(beside[order]) == 0))
     typical = (1 - _TYPICAL_RATE) ** (2 * _BESIDE)
-    error_rate = 1 - ((agreeing + 10 * typical) / (np.count_nonzero(shared) + 10)) ** (1 / (2 * _BESIDE))
-    sizes = np.diff(np.flatnonzero(np.concatenate([[True], ~shared, [True]])))
-    intact = (1 - error_rate) ** (2 * _SURVEY_K)  # an error may spoil a read's least k-mer, or make a lesser one
-    return Survey(float(error_rate), float(np.median(np.repeat(sizes, sizes)) / intact))
+    error_rate = float(1 - ((agreeing + 10 * typical) / (np.count_nonzero(shared) + 10)) ** (1 / (2 * _BESIDE)))
+    return Survey(error_rate, _reads_with_the_same_ends(pool) / (1 - error_rate) ** (2 * _END))
+
+
+@kernel
+def _pack_ends(codes: Array, spans: Records, words: Array) -> None:
+    for read in range(len(spans)):
+        for side, end in enumerate((OPEN_START, OPEN_END)):
+            words[side, read] = 0
+            for offset in range(min(_END, spans[read].length)):
+                words[side, read] = words[side, read] << 2 | code_from_end(codes, spans[read], end, offset, False) & 3
+
+
+def _reads_with_the_same_ends(pool: Pool) -> float:
+    """Of a typical read's two ends the rarer, since similar strands may share the other."""
+    words = np.empty((2, len(pool)), np.int64)
+    _pack_ends(pool.bases.codes, pool.spans, words)
+    _, word_of, counts = np.unique(words, return_inverse=True, return_counts=True)
+    rarer = counts[word_of].reshape(2, -1).min(axis=0)
+    confirmed = rarer[rarer > 1]  # the others have an error there, unless they are most
+    return float(np.median(confirmed)) if 10 * len(confirmed) > len(rarer) else 1.0
 
 
 @kernel

@@ -1,0 +1,69 @@
+"""Makes reads ready to be sorted: cuts off what is not of the strand, and notes where they may stop short."""
+
+from collections import Counter
+from typing import NamedTuple
+
+import numpy as np
+
+from seqweft.consensus.pool import SHORTEST_READ, Pool, usable_reads
+from seqweft.core.jit import Array
+from seqweft.errors import SeqweftError
+from seqweft.storage.adapters import KNOWN_ADAPTERS, Adapter, cut_adapters
+from seqweft.storage.length import LONGEST_STRAND, SHORTEST_STRAND, check_reads_fit
+from seqweft.storage.primers import cut_open_ends, describe_pairs
+from seqweft.storage.tails import cut_tails
+
+_SOME, _NEARLY_ALL = 0.2, 0.9  # of the reads
+_MATES_APART = (
+    "the mates do not meet, so the middle of each strand is in no read: they give pieces of about {bases} bases; "
+    "sequence with longer reads, or leave out --paired and give R1 or R2 alone to get those pieces"
+)
+_ONE_PRIMER = (
+    "the reads hold only one of the primers, and give {bases} bases beside it. If the other is wrong, write it as it "
+    "stands in the designed strand, not as ordered for PCR; if the reads stop short of it, give their mates with "
+    "--paired, or --length {bases} to take those bases as the strands"
+)
+
+
+class Reads(NamedTuple):
+    """Of one group of strands."""
+
+    pool: Pool
+    trimmed: Counter[str]  # how many ends lost each adapter or tail
+    unseen_ends: str  # why reads may stop short of their strands' ends, and what to do; empty if they do not
+    cycles: int  # the length at which the sequencer stopped, if other reads ran on into an adapter; or 0
+    clusters: Array | None = None  # for each read
+    pair: int | None = None  # of primers, by which the reads are oriented
+
+
+def prepare(pool: Pool, primers: tuple[str, str] | None, mates_apart: bool, trim: bool, length: int) -> Reads:
+    """With `primers`, the pool is of payloads, and only an open end can hold anything but the strand."""
+    if primers:
+        pool, _ = cut_adapters(pool, [Adapter("primer", pattern) for pattern in describe_pairs([primers])], True)
+        pool = cut_open_ends(pool, length) if length else pool
+    trimmed, cycles = Counter[str](), 0
+    commonest = int(np.bincount(pool.lengths).argmax())
+    # Reads that have the given length with their adapters are of strands that were designed with them.
+    if trim and commonest != length:
+        one_length = np.mean(pool.lengths == commonest) > _NEARLY_ALL
+        pool, adapters = cut_adapters(pool, KNOWN_ADAPTERS)
+        trimmed.update(adapters)
+        read_through = np.mean((pool.lengths < commonest) & (pool.lengths >= SHORTEST_READ)) > _SOME
+        cycles = commonest if one_length and read_through else 0
+    if trim:
+        pool, tails = cut_tails(pool, only_open=primers is not None)
+        trimmed.update(tails)
+    unseen_ends = _MATES_APART if mates_apart else _ONE_PRIMER if primers else ""
+    return Reads(_usable(pool, length), trimmed, unseen_ends, cycles)
+
+
+def _usable(pool: Pool, length: int) -> Pool:
+    if length:
+        check_reads_fit(pool, length)
+    usable = usable_reads(pool)
+    if len(usable) <= _SOME * np.count_nonzero(pool.lengths >= SHORTEST_READ):
+        raise SeqweftError(
+            f"these reads do not look like an oligo pool: most have about {np.median(pool.lengths):,.0f} bases, and a "
+            f"strand has {SHORTEST_STRAND} to {LONGEST_STRAND:,}; if they hold several strands each, give --primers"
+        )
+    return usable
