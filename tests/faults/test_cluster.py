@@ -8,7 +8,7 @@ import pytest
 from helpers import COMMAND, refusal, run
 
 import seqweft
-from seqweft.storage import recovery
+from seqweft.storage import group
 
 distributed = pytest.importorskip("distributed", reason="needs the cluster extra")
 
@@ -75,7 +75,7 @@ def test_map_gives_the_local_output_also_when_a_worker_dies(sample, cluster, tmp
 def test_recover_gives_the_local_strands_also_when_a_worker_dies(cluster, tmp_path, monkeypatch):
     (client, workers), reads = cluster, tmp_path / "reads.fq"
     run("simulate", "pool", "-n", 600, "--length", 100, "-o", reads)
-    monkeypatch.setattr(recovery, "GRAPH_BASES", 100_000)
+    monkeypatch.setattr(group, "GRAPH_BASES", 100_000)
     local, address = seqweft.recover(reads), client.scheduler.address
     remote = kill_while_it_holds_work(client, workers, lambda: seqweft.recover(reads, scheduler=address))
     assert remote.strands == local.strands

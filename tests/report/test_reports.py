@@ -85,7 +85,7 @@ def test_recover_reports_its_reads_and_where_their_errors_lie(tmp_path):
     found, _, figures, summary = reported(tmp_path, "recover", fasta, "--length", 80)
     assert figures["strands"] == found.count(">") >= 100
     assert figures["expected_exact"] == pytest.approx(sum(map(float, re.findall(r"p=(\S+)", found))), abs=0.1)
-    assert summary["charts"]["reads"]["series"]["Reads"]["x"] == [800, 0, 0, 1, 0]
+    assert summary["charts"]["reads"]["series"]["Reads"]["x"] == [800, 0, 0, 0, 1, 0]
     errors = np.sum([own["y"] for own in summary["charts"]["errors1"]["series"].values()], axis=0)
     assert errors[:50].max() == 0
     assert errors[61:68].mean() == pytest.approx(10, abs=3)

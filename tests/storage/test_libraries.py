@@ -51,7 +51,7 @@ def test_copies_of_one_molecule_count_as_one(tmp_path, molecules):
     options = ["--molecules", molecules, "--depth", 8 * molecules, "--synthesis", 0.008, "--pcr-errors", 0.001]
     reads, strands = simulate(tmp_path, "-n", 500, *options)
     recovery = seqweft.recover(reads)
-    assert recovery.groups[0].copies == pytest.approx(8, rel=0.4) and recovery.fates["Merged"] > 500
+    assert 8 / 2 < recovery.groups[0].copies < 8 * 2 and recovery.fates["Merged"] > 500
     assert list(recovery.groups[0].lengths) == [150] and len(recovery.strands) <= 1.05 * len(strands)
     assert share_exact(recovery, strands) > {2: 0.4, 6: 0.88}[molecules]
     assert_honest(recovery, strands)

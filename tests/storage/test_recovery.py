@@ -42,7 +42,7 @@ def test_depths_from_one_to_thousands_and_strands_one_base_apart(tmp_path):
     depths = {STRANDS[0]: 3000, STRANDS[3]: 20, twin: 20} | dict.fromkeys(STRANDS[4:30], 6)
     reads = [noisy(strand, 0.003, f"{strand}{n}") for strand, depth in depths.items() for n in range(depth)]
     recovery = seqweft.recover(fasta_of(tmp_path, [*reads, STRANDS[1], STRANDS[2], STRANDS[2]]))
-    found = {strand.sequence: strand.reads for strand in recovery.strands if strand.probability > 0.2}
+    found = {strand.sequence: strand.reads for strand in recovery.strands if strand.probability > 0.1}
     assert found == pytest.approx(depths | {STRANDS[1]: 1, STRANDS[2]: 2}, rel=0.05)
 
 
@@ -151,7 +151,7 @@ def test_what_is_no_pool_is_named(sample, tmp_path):
     assert "give --primers" in refusal("recover", reads, "--length", 120)
     assert "primers were found in only" in refusal("recover", reads, "--primers", OTHER, OTHER)
     assert "not as ordered for PCR" in refusal("recover", reads, "--primers", LEFT, revcomp(RIGHT))
-    assert "is that their length" in refusal("recover", reads, "--length", 400)
+    assert "strands of 162 bases, not of 400" in refusal("recover", reads, "--length", 400)
     assert "also an input" in refusal("recover", reads, "-o", reads)
     assert run("recover", "-") == ""
 

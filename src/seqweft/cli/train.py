@@ -123,6 +123,11 @@ def chainer(
     progress.finish()
 
 
+def _check_paired(reads: tuple[Path, ...], references: Path | None) -> None:
+    if bool(reads) != bool(references):
+        raise click.UsageError("--reads and --references go together")
+
+
 def _read_with_strands(reads: tuple[Path, ...], references: Path) -> tuple[Any, Any]:
     from seqweft.consensus.pool import read_pool, usable_reads
     from seqweft.io.reads import list_files
@@ -179,8 +184,7 @@ def linker(
     quiet: bool,
 ) -> None:
     """Train Bi-FKGAT, or a rival, to score the edges of de Bruijn graphs."""
-    if bool(reads) != bool(references):
-        raise click.UsageError("--reads and --references go together")
+    _check_paired(reads, references)
     import numpy as np
 
     from seqweft.consensus.pool import read_pool
@@ -247,8 +251,7 @@ def variants(
     quiet: bool,
 ) -> None:
     """Train Bi-FKGAT to tell designed strands from amplified errors."""
-    if bool(reads) != bool(references):
-        raise click.UsageError("--reads and --references go together")
+    _check_paired(reads, references)
     from seqweft.io.atomic import check_outputs
     from seqweft.io.reads import list_files
     from seqweft.learning.loop import find_device

@@ -80,7 +80,7 @@ def _doubt_unseen_ends(strands: Strands, reads: Reads, reach: Reach, given: int)
     if reads.unseen_ends:
         cut_short = unvouched & ~strands.complete
         if 2 * strands.depths[cut_short].sum() > strands.depths.sum():
-            raise SeqweftError(reads.unseen_ends.format(bases=int(np.median(strands.lengths[cut_short]))))
+            raise SeqweftError(reads.unseen_ends.format(bases=int(np.median(reads.pool.lengths))))
         strands.designed[cut_short] = 0
     if not reach.whole:
         strands.designed[reach.misfits[strands.lengths] > reach.slack + NEAR_CHANGE] *= _PART_OF_A_STRAND

@@ -152,8 +152,8 @@ def cut_open_ends(payloads: Pool, length: int) -> Pool:
     """Where no second primer ends a payload, the given length does."""
     spans = payloads.spans
     for end in (OPEN_START, OPEN_END):
-        rows = np.flatnonzero((spans["open_ends"] == end) & (spans["length"] > length))
-        spans = shortened(spans, rows, end, spans["length"][rows] - length, None)
+        rows = np.flatnonzero((spans["open_ends"] == end) & (spans["length"] >= length))
+        spans = shortened(spans, rows, end, spans["length"][rows] - length, False)
     return Pool(payloads.bases, spans, payloads.origins)
 
 
