@@ -46,6 +46,7 @@ _NOISY = 0.03  # errors a base
 _LINKED_READS = 4
 _APART = 12  # bases
 _FEWEST_LINKED = 0.01  # edits a pile, and 4 in all
+_RAREST_KIND = 0.07  # of a founder's errors, though a sample may hold none of that kind
 _MOST_ERRORS = 0.02  # of each kind, in a founder's base
 
 
@@ -109,7 +110,7 @@ def _fit_rates(shared: Records, piles: Records, fewest: int, shape: Founders) ->
         events = np.bincount(kinds, forwards / intensity, 3) + np.bincount(undoing, backwards / intensity, 3)
         rates = np.minimum(events / exposure, _MOST_ERRORS)
     gain = float(np.log(intensity / by_chance).sum() - rates.sum() * exposure)
-    substitutions, insertions, deletions = rates.tolist()
+    substitutions, insertions, deletions = np.maximum(rates, _RAREST_KIND * rates.sum()).tolist()
     return gain, shape._replace(rates=(substitutions, insertions, deletions))
 
 
