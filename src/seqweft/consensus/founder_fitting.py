@@ -38,7 +38,7 @@ _FEWEST_READS = 4  # of a pile, so that two can share what two lack
 _END = 3  # bases at either end, where trimming and spacers make reads differ
 _BASES = 1_000_000
 _COPIES = 0.25 * 1.5 ** np.arange(22)  # up to 1,200
-_EVENNESS = (1.5, 3.0, 6.0)
+_EVENNESS = (3.0, 6.0)  # less even shares would pass for a few huge founders with many errors
 _EM_ROUNDS = 12
 _CONVINCING = 12.0  # log likelihood over that of independent reads
 # Noisy reads share errors at hot spots. There only errors that travel together show founders, and only large families.
